@@ -135,7 +135,7 @@ class _Settled(Struct, frozen=True):
 
 
 def _read_settled(store: Store, since: int, until: int, step: int, job: str | None) -> _Settled:
-    hourly = store.totals(since, until - 1, "hour", job)
+    hourly = store.totals(since, until - 1, "hour", job, step)
     by_period, open_start = _by_period(hourly, step), until // step * step
     periods = {
         start: figures(by_period.get(start, []), start + step - max(start, since))

@@ -1,20 +1,19 @@
-"""Hourly histograms, kept as runs finish, so that no report scans history."""
+"""Histograms of durations, kept as runs finish, so that no report scans history."""
 
 import math
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 
 from msgspec import Struct
 
-from crocodile.model.changes import Finish
-from crocodile.model.records import Stage
+from crocodile.model.durations import DAY
 
 HOUR = 3600
-_BUCKETS_PER_DOUBLING = 4
-_SHORTEST = 1e-4
 UNTIMED = -1
+_BUCKET_ENDS = [1e-4 * 2 ** (step / 4) for step in range(1, 200)] + [math.inf]
 
 
-class Total(Struct, gc=False):
+class Total(Struct, array_like=True, gc=False):
     """How many durations of one kind fell in one bucket, and their sum.
 
     The kinds are the final stages and "retried", all with the attempt's run time, and "wait". The `UNTIMED` bucket
@@ -33,19 +32,35 @@ def hour_of(instant: float) -> int:
     return int(instant // HOUR) * HOUR
 
 
-def bucket_of(seconds: float | None) -> int:
-    if seconds is None:
-        return UNTIMED
-    return int(math.log2(seconds / _SHORTEST) * _BUCKETS_PER_DOUBLING) if seconds > _SHORTEST else 0
+def day_of(instant: float) -> int:
+    return int(instant // DAY) * DAY
 
 
-def samples(finish: Finish, stage: Stage) -> list[tuple[str, float | None]]:
-    """The (kind, seconds) that an accepted finish adds, given the stage it led to. A free requeue adds none."""
-    if stage == "ready":
-        return []
-    ran = None if finish.started_at is None else max(0.0, finish.finished_at - finish.started_at)
-    outcome = ("retried" if stage == "retrying" else stage, ran)
-    return [outcome] if finish.wait is None else [outcome, ("wait", finish.wait)]
+def bucket_of(seconds: float) -> int:
+    return bisect_right(_BUCKET_ENDS, seconds)
+
+
+def histogram(hour: int, job: str, kind: str, durations: list[float]) -> list[Total]:
+    """Sorted first, so that the work in Python is for each bucket rather than for each duration."""
+    ordered, totals, start = sorted(durations), [], 0
+    while start < len(ordered):
+        bucket = bucket_of(ordered[start])
+        end = bisect_left(ordered, _BUCKET_ENDS[bucket], start + 1)
+        totals.append(Total(hour, job, kind, bucket, end - start, sum(ordered[start:end])))
+        start = end
+    return totals
+
+
+def stretches(since: float, until: float) -> list[tuple[int, int, int]]:
+    """The hours that hold `since`, `until` and all between, in whole days where they make any.
+
+    Each stretch is the length of its periods, the start of the first, and the end of the last.
+    """
+    start, end = hour_of(since), hour_of(until) + HOUR
+    first_day, last_day = day_of(start + DAY - HOUR), day_of(end)
+    if first_day >= last_day:
+        return [(HOUR, start, end)]
+    return [(HOUR, start, first_day), (DAY, first_day, last_day), (HOUR, last_day, end)]
 
 
 class Spread(Struct, frozen=True):

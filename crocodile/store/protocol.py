@@ -8,7 +8,7 @@ from msgspec import Struct
 from crocodile.model.changes import Amendment, Answer, Batch, Pulse, Retention, Room
 from crocodile.model.definition import Definition
 from crocodile.model.records import Event, IfExists, JobRecord, NewRun, Owner, Page, Query, RunDetails, RunRecord
-from crocodile.model.totals import Total
+from crocodile.model.totals import HOUR, Total
 
 Ring = Literal["work", "control"]
 """`work`: a run may be claimable. `control`: a definition, a cancellation or the set of owners changed."""
@@ -94,8 +94,13 @@ class Store(Protocol):
     def job_events(self, job: str, limit: int) -> list[Event]:
         """Those with no run, newest first."""
 
-    def totals(self, since: float, until: float, by: Literal["hour", "job"], job: str | None = None) -> list[Total]:
-        """Of the hours that hold `since`, `until` and all between, summed over whichever `by` does not name."""
+    def totals(
+        self, since: float, until: float, by: Literal["hour", "job"], job: str | None = None, step: int = HOUR
+    ) -> list[Total]:
+        """Of the hours that hold `since`, `until` and all between, summed over whichever `by` does not name.
+
+        By "hour", each total is of `step` seconds, counted from the epoch.
+        """
 
     # Supervisors
 
@@ -118,6 +123,9 @@ class Store(Protocol):
 
     def exchange(self, batch: Batch) -> Answer:
         """The hot path. Claiming a run that has never started also brings its job's `seen` up to date."""
+
+    def sync(self) -> None:
+        """Makes the finishes and events of exchanges survive a power cut. Apart, so that workers need not wait."""
 
     def listen(self) -> Listener: ...
 

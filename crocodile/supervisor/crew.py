@@ -100,10 +100,6 @@ class Crew:
     def ordering(self) -> bool:
         return any(errand.pending for errand in self._orderers.values())
 
-    def start(self, pool: Pool, claims: list[Claim], definitions: Mapping[str, Definition]) -> None:
-        begin, name = self._shop.tasks.begin, pool.config.name
-        pool.take([begin(Task(claim, definitions[claim.job], name)) for claim in claims])
-
     def stop(self, task: Task, kind: Kind, reason: str, *, at_once: bool = False) -> None:
         if task.worker:
             task.worker.stop(task, kind, reason, at_once=at_once)
@@ -125,13 +121,13 @@ class Crew:
                 continue  # Someone else has claimed it since the heartbeat.
             claim, job = Claim(*(getattr(run, name) for name in Claim.__struct_fields__)), definition_of(run.job)
             reason = "its supervisor died, or was cut off for longer than its lease"
-            tasks.abandon(tasks.begin(Task(claim, job, job.queue)), "lost", reason, run.started_at)
+            tasks.abandon(tasks.begin([claim], {claim.job: job}, job.queue)[0], "lost", reason, run.started_at)
 
     def call_on_failure(self, task: Task, timed_out: bool, reason: str) -> None:
         """For a run whose own worker could not."""
         job, log = task.definition, self._shop.log
         errand = self.callbacks.get(job.name) or Errand(
-            self._shop.family, log, (task.subject[0], job.name, 0), _CALLBACK_LIMIT
+            self._shop.family, log, (task.pool, job.name, 0), _CALLBACK_LIMIT
         )
         self.callbacks[job.name] = errand
         errand.call(

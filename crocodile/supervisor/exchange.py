@@ -2,13 +2,13 @@
 
 import math
 import time
-from itertools import count
+from itertools import chain, count
 from typing import TYPE_CHECKING
 
 from crocodile.model.changes import Answer, Batch
 from crocodile.model.records import Claim
 from crocodile.supervisor.pool import Pool
-from crocodile.supervisor.tasks import Ended, Task
+from crocodile.supervisor.tasks import Ended
 from crocodile.supervisor.timetable import LEAD
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ class Exchange:
         self._serials = count(1)
         self._wake_at = math.inf
         self._ticked = False
-        self._just_given: list[tuple[int, int]] = []
+        self._just_given: list[Claim] = []
         self._gather_until = 0.0
 
     @property
@@ -40,9 +40,10 @@ class Exchange:
         if self.wanted or tasks.has_news:
             return 0.0
         if tasks.ended:
-            while self._just_given and self._just_given[-1] not in tasks.running:
-                self._just_given.pop()
-            return self._gather_until - time.monotonic() if self._just_given else 0.0
+            given = self._just_given if tasks.running else []
+            while given and (given[-1].id, given[-1].starts) not in tasks.running:
+                given.pop()
+            return self._gather_until - time.monotonic() if given else 0.0
         if supervisor.stopping:
             return math.inf
         if supervisor.gates.to_check or supervisor.crew.reordered:
@@ -83,11 +84,14 @@ class Exchange:
         self.unanswered = None
         # Dispatch comes first, so that the workers are busy during the rest.
         self._dispatch(batch, pools, answer)
-        refused = set(answer.refused)
-        for task, _, finish in ended:
-            self._tasks.log_end(task, finish, finish.run_id in refused)
-        self._tasks.log_starts()
-        self._follow_up(batch, answer, [each for each in ended if each[2].run_id not in refused] if refused else ended)
+        try:
+            self._store.sync()
+        finally:
+            if answer.refused:
+                ended = self._tasks.drop_refused(ended, set(answer.refused))
+            self._tasks.log_ends(ended)
+            self._tasks.log_starts()
+            self._follow_up(batch, answer, ended)
 
     def _dispatch(self, batch: Batch, pools: list[Pool], answer: Answer) -> None:
         supervisor, membership = self._supervisor, self._supervisor.membership
@@ -101,8 +105,8 @@ class Exchange:
             if claims and (stale or supervisor.stopping):
                 self._hand_back(claims, pool)
             elif claims:
-                supervisor.crew.start(pool, claims, supervisor.roster.definitions)
-        self._just_given = [(claim.id, claim.starts) for claims in answer.claims for claim in claims]
+                pool.take(self._tasks.begin(claims, supervisor.roster.definitions, pool.config.name))
+        self._just_given = list(chain(*answer.claims))
         self._gather_until = time.monotonic() + _GATHER
         supervisor.beat_wanted |= answer.evicted or stale
 
@@ -118,8 +122,7 @@ class Exchange:
         return kept
 
     def _hand_back(self, claims: list[Claim], pool: Pool) -> None:
-        for claim in claims:
-            task = self._tasks.begin(Task(claim, self._supervisor.roster.definitions[claim.job], pool.config.name))
+        for task in self._tasks.begin(claims, self._supervisor.roster.definitions, pool.config.name):
             self._tasks.abandon(task, "interrupted", "it was claimed, but not started")
 
     def _follow_up(self, batch: Batch, answer: Answer, ended: list[Ended]) -> None:

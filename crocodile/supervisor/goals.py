@@ -33,7 +33,8 @@ class Goal:
 
     def begin(self, now: float) -> None:
         pools = ", ".join(pool.config.name for pool in self.supervisor.crew.pools)
-        self.log.line("INFO", f"Up: {len(self.supervisor.served)} jobs; pools {pools}; store {self.store.location}")
+        jobs = "1 job" if (count := len(self.supervisor.served)) == 1 else f"{count} jobs"
+        self.log.line("INFO", f"Up: {jobs}; pools {pools}; store {self.store.location}")
 
     def exit_code(self) -> int | None:
         """Asked whenever the supervisor has nothing in hand."""

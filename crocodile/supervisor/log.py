@@ -1,7 +1,8 @@
 """The supervisor's log: its own lines, and what runs print."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import lru_cache
 from typing import Literal, Protocol
 
 from msgspec import json
@@ -13,6 +14,7 @@ Subject = tuple[str, str, int] | None
 """The pool, the job and the run that a line is about. The job may be empty and the run 0."""
 
 _COLOURS = {"INFO": 32, "WARNING": 33, "ERROR": 31}
+_DIM = 2
 _LINES_PER_SECOND = 5000
 _LONGEST_LINE = 16 * 1024
 
@@ -30,34 +32,34 @@ class Log:
         self.bare_output = bare_output and not as_json
         self._sink, self._as_json = sink, as_json
         self._lines: list[bytes] = []
-        self._paint: Callable[[str, int], str] = (
+        paint: Callable[[str, int], str] = (
             (lambda text, code: f"\x1b[{code}m{text}\x1b[0m") if colour else (lambda text, _: text)
         )
-        self._levels = {level: self._paint(f"{level:7}", code) for level, code in _COLOURS.items()} | {
-            "OUTPUT": " " * 7
-        }
-        self._second, self._stamp = 0, ""
+        self._levels = {"OUTPUT": " " * 7} | {level: paint(f"{level:7}", code) for level, code in _COLOURS.items()}
+        self._stamp = lru_cache(2)(lambda at: paint(time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(at)), _DIM))
 
-    def line(
-        self, level: Level | Literal["OUTPUT"], text: str, subject: Subject = None, at: float | None = None
-    ) -> None:
-        at = at or time.time()
-        pool, job, run = subject or ("", "", 0)
+    def line(self, level: Level | Literal["OUTPUT"], text: str, subject: Subject = None) -> None:
+        self.lines(level, [(text, subject, time.time())])
+
+    def lines(self, level: Level | Literal["OUTPUT"], entries: Iterable[tuple[str, Subject, float]]) -> None:
+        """Each entry is a text, what it is about, and when."""
         if self._as_json:
-            fields = {"time": to_iso(at), "level": level, "pool": pool or None, "job": job or None, "run": run or None}
-            self._lines.append(json.encode({**fields, "message": text}) + b"\n")
+            self._lines += [_json_line(level, *entry) for entry in entries]
             return
-        if int(at) != self._second:
-            self._second, self._stamp = int(at), self._paint(time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(at)), 2)
-        if run and pool != job:
-            start = f"{self._stamp} {self._levels[level]} [{pool}] {job}#{run} "
-        elif run:
-            start = f"{self._stamp} {self._levels[level]} {job}#{run} "
-        else:
-            start = f"{self._stamp} {self._levels[level]} {f'[{pool}] ' if pool else ''}{f'{job} ' if job else ''}"
-        if "\n" in text:
-            text = text.replace("\n", f"\n{start}")
-        self._lines.append(f"{start}{text}\n".encode(errors="backslashreplace"))
+        lines, second, stamp = [], 0.0, ""
+        for text, subject, at in entries:
+            if not 0 <= at - second < 1:
+                second, stamp = at // 1, f"{self._stamp(int(at))} {self._levels[level]}"
+            pool, job, run = subject or ("", "", 0)
+            if run:
+                start = f"{stamp} {job}#{run} " if pool == job else f"{stamp} [{pool}] {job}#{run} "
+            else:
+                start = f"{stamp} {f'[{pool}] ' if pool else ''}{f'{job} ' if job else ''}"
+            if "\n" in text:
+                text = text.replace("\n", f"\n{start}")
+            lines.append(f"{start}{text}\n")
+        if lines:
+            self._lines.append("".join(lines).encode(errors="backslashreplace"))
 
     def output(self, lines: list[str], subject: Subject) -> None:
         for text in lines if self._as_json or not lines else ["\n".join(lines)]:
@@ -74,6 +76,12 @@ class Log:
     def close(self) -> None:
         self.flush()
         self._sink.close()
+
+
+def _json_line(level: str, text: str, subject: Subject, at: float) -> bytes:
+    pool, job, run = subject or ("", "", 0)
+    fields = {"time": to_iso(at), "level": level, "pool": pool or None, "job": job or None, "run": run or None}
+    return json.encode({**fields, "message": text}) + b"\n"
 
 
 class Echo:

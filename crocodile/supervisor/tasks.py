@@ -1,8 +1,11 @@
 """The runs that this supervisor owns, and what it has yet to tell the store about them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import lru_cache
 from random import random
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from crocodile.model.changes import Batch, Finish, Progress
 from crocodile.model.definition import Definition
@@ -10,7 +13,7 @@ from crocodile.model.durations import format_duration
 from crocodile.model.outcomes import Kind, Outcome, settle
 from crocodile.model.output import OutputBuffer
 from crocodile.model.records import Claim, Event, Output
-from crocodile.supervisor.log import Echo, Log
+from crocodile.supervisor.log import Echo, Level, Log, Subject
 from crocodile.supervisor.loop import Loop, Timer
 
 if TYPE_CHECKING:
@@ -18,19 +21,25 @@ if TYPE_CHECKING:
 
 _LIVE_EVERY = 0.5
 """How often a running run's output and progress are stored."""
+_TICKS = 100_000
+"""In a second. Run times are logged to the tick, so quick runs have few texts between them."""
 
 
-class Task:
+class Task(Struct, eq=False):
+    claim: Claim
+    definition: Definition
+    pool: str
     worker: "Worker | None" = None
-    given_at = deadline = 0.0
+    given_at: float = 0.0
+    deadline: float = 0.0
     next_step: Callable[[], object] | None = None
-    hurried = False
+    hurried: bool = False
     stopped: tuple[Kind, str] | None = None
     output: tuple[OutputBuffer, Echo] | None = None
 
-    def __init__(self, claim: Claim, definition: Definition, pool: str) -> None:
-        self.claim, self.definition = claim, definition
-        self.subject = (pool, claim.job, claim.id)
+    @property
+    def subject(self) -> Subject:
+        return self.pool, self.claim.job, self.claim.id
 
 
 Ended = tuple[Task, Kind, Finish]
@@ -50,9 +59,10 @@ class Tasks:
         self._events: list[Event] = []
         self._timer = Timer(loop, self._share_output)
 
-    def begin(self, task: Task) -> Task:
-        self.running[task.claim.id, task.claim.starts] = task
-        return task
+    def begin(self, claims: list[Claim], definitions: Mapping[str, Definition], pool: str) -> list[Task]:
+        begun = {(claim.id, claim.starts): Task(claim, definitions[claim.job], pool) for claim in claims}
+        self.running |= begun
+        return list(begun.values())
 
     def printed(self, task: Task, data: bytes) -> None:
         task.output = task.output or (OutputBuffer(), Echo(self._log, task.subject))
@@ -101,30 +111,50 @@ class Tasks:
             self._progress, self._events = {}, []
         return ended
 
+    def drop_refused(self, ended: list[Ended], refused: set[int]) -> list[Ended]:
+        for task, _, finish in ended:
+            if finish.run_id in refused:
+                self._log.line(
+                    "WARNING", "The result was refused: another supervisor had taken the run over", task.subject
+                )
+        return [each for each in ended if each[2].run_id not in refused]
+
     def log_starts(self) -> None:
+        entries = []
         for task in self.just_started:
-            if "logger" not in task.definition.blueprint.callbacks:
-                again = f" (attempt {task.claim.attempt})" if task.claim.attempt > 1 else ""
-                self._log.line("INFO", task.definition.message + again, task.subject, task.given_at)
+            claim, job = task.claim, task.definition
+            if "logger" not in job.blueprint.callbacks:
+                text = job.message if claim.attempt == 1 else f"{job.message} (attempt {claim.attempt})"
+                entries.append((text, (task.pool, claim.job, claim.id), task.given_at))
+        self._log.lines("INFO", entries)
         self.just_started.clear()
 
-    def log_end(self, task: Task, finish: Finish, refused: bool) -> None:
-        if refused:
-            self._log.line("WARNING", "The result was refused: another supervisor had taken the run over", task.subject)
-            return
-        took = f" in {format_duration(max(0.0, finish.finished_at - finish.started_at))}" if finish.started_at else ""
-        match finish.stage:
-            case "succeeded":
-                self._log.line("INFO", f"Succeeded{took}", task.subject, finish.finished_at)
-            case "failed":
-                detail = f"\n{finish.error}" if finish.error and finish.error != finish.reason else ""
-                self._log.line("ERROR", f"Failed{took}: {finish.reason}{detail}", task.subject)
-            case "retrying":
-                wait = format_duration(max(0.0, finish.ready_at - finish.finished_at))
-                self._log.line(
-                    "WARNING", f"Attempt {finish.attempt} ended: {finish.reason}. Next in {wait}", task.subject
-                )
-            case "ready":
-                self._log.line("WARNING", f"Queued again, with no attempt spent: {finish.reason}", task.subject)
-            case _:
-                self._log.line("WARNING", f"Cancelled{took}", task.subject)
+    def log_ends(self, ended: list[Ended]) -> None:
+        successes = []
+        for task, _, finish in ended:
+            at = finish.finished_at
+            took = _took(int((at - finish.started_at) * _TICKS + 0.5)) if finish.started_at else ""
+            if finish.stage == "succeeded":
+                successes.append((f"Succeeded{took}", (task.pool, finish.job, finish.run_id), at))
+            else:
+                self._log.line(*_setback(finish, took), task.subject)
+        self._log.lines("INFO", successes)
+
+
+@lru_cache(maxsize=1024)
+def _took(ticks: int) -> str:
+    return f" in {format_duration(max(0, ticks) / _TICKS)}"
+
+
+def _setback(finish: Finish, took: str) -> tuple[Level, str]:
+    match finish.stage:
+        case "failed":
+            detail = f"\n{finish.error}" if finish.error and finish.error != finish.reason else ""
+            return "ERROR", f"Failed{took}: {finish.reason}{detail}"
+        case "retrying":
+            wait = format_duration(max(0.0, finish.ready_at - finish.finished_at))
+            return "WARNING", f"Attempt {finish.attempt} ended: {finish.reason}. Next in {wait}"
+        case "ready":
+            return "WARNING", f"Queued again, with no attempt spent: {finish.reason}"
+        case _:
+            return "WARNING", f"Cancelled{took}"

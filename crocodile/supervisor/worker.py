@@ -51,9 +51,10 @@ class Worker:
         self.child.send(Work(unknown, [task.claim for task in tasks], self.threads, *skews, shop.daemon))
         self.given += len(tasks)
         for task in tasks:
-            self.tasks[task.claim.id] = task
-            task.worker, task.given_at = self, max(now, task.claim.ready_at)
-            if task.definition.timeout or task.definition.blueprint.file not in self.loaded:
+            claim, job = task.claim, task.definition
+            self.tasks[claim.id] = task
+            task.worker, task.given_at = self, now if now > claim.ready_at else claim.ready_at
+            if job.timeout or job.blueprint.file not in self.loaded:
                 self._set_timeout(task, now)
 
     def _set_timeout(self, task: Task, now: float) -> None:

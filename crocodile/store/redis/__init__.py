@@ -1,6 +1,7 @@
 """The Redis store, shared by any number of machines. `lua/keys.lua` has the map of its keys."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Literal
 
 from msgspec import msgpack
@@ -18,9 +19,10 @@ from crocodile.model.records import (
     RunDetails,
     RunRecord,
 )
-from crocodile.model.totals import Total
+from crocodile.model.totals import HOUR, Total
+from crocodile.store.fencing import fenced
 from crocodile.store.protocol import Chunk, Listener, Ring
-from crocodile.store.redis import batches, copying, enqueuing, reading, records, scripts
+from crocodile.store.redis import batches, copying, enqueuing, reading, records, scripts, totals
 from crocodile.store.redis.address import parse_address
 from crocodile.store.redis.listener import Subscription
 from crocodile.store.redis.pruning import Pruner
@@ -83,8 +85,10 @@ class RedisStore:
         entries = self._server.ask("ZREVRANGEBYLEX", f"events:{job}", "+", "-", "LIMIT", 0, limit)
         return [records.decode_event(entry[records.REF_SIZE :]) for entry in entries]
 
-    def totals(self, since: float, until: float, by: Literal["hour", "job"], job: str | None = None) -> list[Total]:
-        return reading.totals(self._server, since, until, by, job)
+    def totals(
+        self, since: float, until: float, by: Literal["hour", "job"], job: str | None = None, step: int = HOUR
+    ) -> list[Total]:
+        return totals.read(self._server, since, until, by, job, step)
 
     def join(self, owner: Owner, jobs: Collection[str]) -> None:
         self._server.run(scripts.JOIN, owner.id, records.to_json(owner), list(jobs))
@@ -105,7 +109,10 @@ class RedisStore:
         return records.decode_owners(*self._server.run(scripts.OWNERS))
 
     def exchange(self, batch: Batch) -> Answer:
-        return batches.exchange(self._server, batch)
+        return fenced(batch, partial(batches.exchange, self._server), self.get)
+
+    def sync(self) -> None:
+        """The server's own settings decide when it syncs."""
 
     def listen(self) -> Listener:
         return Subscription(self._server)

@@ -3,8 +3,9 @@
 from msgspec import msgpack, structs
 
 from crocodile.model.changes import OVERLAP, PAUSED, Answer, Batch, Finish
-from crocodile.model.records import KEPT_OUTPUTS, Claim, Origin, Stage
-from crocodile.model.totals import bucket_of, samples
+from crocodile.model.records import KEPT_OUTPUTS, Claim, Origin
+from crocodile.model.schedule import Cursor
+from crocodile.model.tally import tally, totals_of
 from crocodile.store.redis import records, scripts
 from crocodile.store.redis.reading import AT_ONCE, slices
 from crocodile.store.redis.records import cursor_text, seen_entry
@@ -14,10 +15,12 @@ _Twins = tuple[list[int], str, Origin, float, float, int, int, bool]
 _decode_answer = msgpack.Decoder(tuple[list[list[_Twins]], list[int], list[tuple[str, str]], list[float], bool]).decode
 
 
-def exchange(server: Server, batch: Batch) -> Answer:
+def exchange(server: Server, batch: Batch, refused: list[int]) -> Answer | None:
     """A crowd of advances goes in parts, so that other clients get their turns. Each part takes effect once."""
+    if len({finish.run_id for finish in batch.finishes}) < len(batch.finishes):
+        return None
     if len(batch.advances) <= AT_ONCE:
-        return _send(server, batch, 0)
+        return _send(server, batch, refused, 0)
     bare = Batch(batch.owner, batch.serial, batch.now, batch.horizon)
     first, *middle, last = slices(batch.advances)
     parts = [
@@ -25,12 +28,18 @@ def exchange(server: Server, batch: Batch) -> Answer:
         *(structs.replace(bare, advances=advances) for advances in middle),
         structs.replace(bare, advances=last, releases=batch.releases, take=batch.take, wants=batch.wants),
     ]
-    answers = [_send(server, part, number) for number, part in enumerate(parts)]
-    cursors = {job: cursor for answer in answers for job, cursor in answer.cursors.items()}
-    return structs.replace(answers[-1], refused=answers[0].refused, cursors=cursors)
+    answer, cursors = None, dict[str, Cursor | None]()
+    for number, part in enumerate(parts):
+        if (answer := _send(server, part, refused, number)) is None:
+            return None
+        cursors |= answer.cursors
+        refused, answer.cursors = answer.refused, cursors
+    return answer
 
 
-def _send(server: Server, batch: Batch, part: int) -> Answer:
+def _send(server: Server, batch: Batch, refused: list[int], part: int) -> Answer | None:
+    successes = [finish for finish in batch.finishes if finish.stage == "succeeded" and finish.started_at]
+    setbacks = [finish for finish in batch.finishes if finish.stage != "succeeded" or not finish.started_at]
     request = {
         "owner": batch.owner,
         "serial": batch.serial,
@@ -39,7 +48,11 @@ def _send(server: Server, batch: Batch, part: int) -> Answer:
         "outputs": [(output.run_id, output.starts, output.starts - KEPT_OUTPUTS) for output in batch.outputs],
         "progress": batch.progress,
         "events": list(map(records.event_entry, batch.events)),
-        "finishes": list(map(_finish_entry, batch.finishes)),
+        "success_starts": [finish.starts for finish in successes],
+        "setbacks": list(map(_setback_entry, setbacks)),
+        "tallies": tally(batch.finishes),
+        "totals": totals_of(batch.finishes),
+        "refused": refused,
         "advances": [
             (each.job, cursor_text(each.expected), cursor_text(each.cursor), each.runs, each.early, each.room)
             for each in batch.advances
@@ -50,8 +63,16 @@ def _send(server: Server, batch: Batch, part: int) -> Answer:
     }
     if batch.advances:
         request |= {"paused_reason": PAUSED, "overlap_reason": OVERLAP}
-    outputs = list(map(records.encode_output, batch.outputs))
-    packed, arguments = server.run(scripts.EXCHANGE, request, str(part), attachments=outputs)
+    attachments = [
+        *[finish.run_id.to_bytes(records.REF_SIZE) for finish in successes],
+        *map(records.encode_ending, successes),
+        *map(records.encode_output, batch.outputs),
+    ]
+    reply = server.run(scripts.EXCHANGE, request, str(part), attachments=attachments)
+    return _read_answer(*reply) if reply else None
+
+
+def _read_answer(packed: bytes, arguments: list[bytes]) -> Answer:
     given, refused, cursors, wake_at, evicted = _decode_answer(packed)
     texts = map(bytes.decode, arguments)
     claims = [
@@ -67,28 +88,17 @@ def _send(server: Server, batch: Batch, part: int) -> Answer:
     return Answer(refused, stored_cursors, taken[0] if taken else None, claims, min(wake_at, default=None), evicted)
 
 
-def _finish_entry(finish: Finish) -> tuple[object, ...]:
-    """A success, the common case, is short."""
-    setback = error = None
-    if finish.stage != "succeeded":
-        error = finish.error
-        setback = {
-            "stage": finish.stage,
-            "attempt": finish.attempt,
-            "ready_at": finish.ready_at,
-            "solo": finish.solo,
-            "reason": finish.reason,
-            "record": finish.record and records.to_json(finish.record),
-            "measures_if_cancelled": _measures(finish, "cancelled"),
-        }
-    outcome = records.outcome_text(finish.cpu, finish.memory, finish.result, error)
-    measures = _measures(finish, finish.stage)
-    return finish.started_at or 0, finish.finished_at, outcome, finish.run_id, finish.starts, setback, measures
-
-
-def _measures(finish: Finish, stage: Stage) -> list[object]:
-    """Fields of the totals, each followed by its seconds."""
-    measures: list[object] = []
-    for kind, seconds in samples(finish, stage):
-        measures += f"{kind}:{bucket_of(seconds)}", seconds or 0
-    return measures
+def _setback_entry(finish: Finish) -> dict[str, object]:
+    return {
+        "run_id": finish.run_id,
+        "starts": finish.starts,
+        "stage": finish.stage,
+        "attempt": finish.attempt,
+        "ready_at": finish.ready_at,
+        "started_at": finish.started_at or 0,
+        "finished_at": finish.finished_at,
+        "solo": finish.solo,
+        "reason": finish.reason,
+        "record": finish.record and records.to_json(finish.record),
+        "outcome": records.encode_outcome(finish).decode(),
+    }

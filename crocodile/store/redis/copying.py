@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from crocodile.model.records import JobRecord
 from crocodile.store.protocol import Chunk
-from crocodile.store.redis import reading, records, scripts
+from crocodile.store.redis import reading, records, scripts, totals
 from crocodile.store.redis.server import Server
 
 
@@ -18,8 +18,8 @@ def dump(server: Server) -> Iterator[Chunk]:
     for job in sorted(journals):
         for page in reading.members(server, f"events:{job}"):
             yield Chunk(job_events=[records.decode_event(entry[records.REF_SIZE :]) for entry in page])
-    for page in reading.members(server, "totals"):
-        yield Chunk(totals=[total for total in reading.read_totals(server, [*map(bytes.decode, page)]) if total.job])
+    for some in totals.dump(server):
+        yield Chunk(totals=some)
     for page in reading.members(server, "receipts:age"):
         seen = [(entry[records.PLACE_SIZE :].decode(), *records.read_place(entry)) for entry in page]
         yield Chunk(receipts=[(receipt, run_id, at) for receipt, at, run_id in seen])

@@ -4,7 +4,8 @@ from msgspec import msgpack
 
 from crocodile.model.changes import Retention
 from crocodile.model.records import RECEIPT_LIFE
-from crocodile.store.redis import reading, scripts
+from crocodile.model.totals import day_of
+from crocodile.store.redis import reading, scripts, totals
 from crocodile.store.redis.server import Server
 
 
@@ -18,7 +19,7 @@ class Pruner:
         server = self._server
         names, bookmark = self._position or (reading.job_names(server), None)
         done, bookmark = msgpack.decode(server.run(scripts.PRUNE_RUNS, names[: reading.AT_ONCE], retention, bookmark))
-        hour = reading.hour_stamp(retention.before)
-        has_more = names[done:] or server.run(scripts.PRUNE_LEFTOVERS, retention.before, hour, now - RECEIPT_LIFE)
+        day = totals.stamp(day_of(retention.before))
+        has_more = names[done:] or server.run(scripts.PRUNE_LEFTOVERS, retention.before, day, now - RECEIPT_LIFE)
         self._position = (names[done:], bookmark or None) if has_more else None
         return bool(has_more)

@@ -1,13 +1,11 @@
 """Looking things up, a slice at a time, so that no one command keeps the server for long."""
 
 import math
-import struct
 from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 from crocodile.model.records import TEXT_SCAN, JobRecord, Page, Query, RunDetails, RunRecord
-from crocodile.model.totals import Total, hour_of
 from crocodile.store.redis import records, scripts
 from crocodile.store.redis.scripts import Script
 from crocodile.store.redis.server import Server
@@ -16,7 +14,6 @@ T = TypeVar("T")
 
 AT_ONCE = 250
 _PLACES_AT_ONCE = TEXT_SCAN + 1
-_decode_total = struct.Struct(">dd").unpack
 
 
 def slices(items: list[T], size: int = AT_ONCE) -> Iterator[list[T]]:
@@ -73,8 +70,13 @@ def runs(server: Server, run_ids: Sequence[int]) -> Iterator[RunRecord]:
             yield records.decode_run(run_id, packed, args)
 
 
+def hashes(server: Server, keys: Sequence[str]) -> Iterator[tuple[str, list[bytes]]]:
+    """Each key, with its fields and values in turn."""
+    return _replies(server, scripts.HASHES, keys)
+
+
 def details(server: Server, run_ids: Sequence[int]) -> Iterator[RunDetails]:
-    replies = _replies(server, scripts.HASHES, [f"details:{run_id}" for run_id in run_ids])
+    replies = hashes(server, [f"details:{run_id}" for run_id in run_ids])
     return (records.decode_details(run_id, fields) for run_id, (_, fields) in zip(run_ids, replies, strict=True))
 
 
@@ -109,39 +111,3 @@ def _newest(server: Server, query: Query, count: int) -> list[tuple[float, int]]
         if len(best) == count:
             since = best[-1][0]
     return best
-
-
-def hour_stamp(instant: float) -> str:
-    return f"{hour_of(min(max(instant, 0), 1e11)):012d}"
-
-
-def read_totals(server: Server, names: Sequence[str]) -> Iterator[Total]:
-    for key, fields in _replies(server, scripts.HASHES, [f"totals:{name}" for name in names]):
-        _, hour, job = key.split(":", 2)
-        for field, packed in records.pairs(fields):
-            (kind, bucket), (count, seconds) = field.decode().split(":"), _decode_total(packed)
-            yield Total(int(hour), job, kind, int(bucket), int(count), seconds)
-
-
-def totals(server: Server, since: float, until: float, by: Literal["hour", "job"], job: str | None) -> list[Total]:
-    first, last = f"[{hour_stamp(since)}".encode(), f"({hour_stamp(until)};".encode()
-    if job is None and by == "job":
-        listed = (name.decode() for page in members(server, "totals", first, last) for name in page)
-        names = [name for name in listed if not name.endswith(":")]
-    else:
-        names = [f"{hour}:{job or ''}" for hour in _hours(server, first, last)]
-    sums: dict[tuple[object, ...], Total] = {}
-    for total in read_totals(server, names):
-        total.hour, total.job = (total.hour, None) if by == "hour" else (None, total.job)
-        if (summed := sums.setdefault((total.hour, total.job, total.kind, total.bucket), total)) is not total:
-            summed.count += total.count
-            summed.seconds += total.seconds
-    return [sums[key] for key in sorted(sums)]
-
-
-def _hours(server: Server, first: bytes, last: bytes) -> list[str]:
-    """From the first that has totals to the last."""
-    ends = server.ask("ZRANGEBYLEX", "totals", first, last, "LIMIT", 0, 1)
-    ends += server.ask("ZREVRANGEBYLEX", "totals", last, first, "LIMIT", 0, 1)
-    hours = [int(name.partition(b":")[0]) for name in ends]
-    return [hour_stamp(hour) for hour in range(hours[0], hours[-1] + 1, 3600)] if hours else []

@@ -6,6 +6,7 @@ from typing import Any, cast
 
 from msgspec import json, msgpack, structs
 
+from crocodile.model.changes import Finish
 from crocodile.model.definition import Definition
 from crocodile.model.records import (
     STAGES,
@@ -24,8 +25,10 @@ from crocodile.model.schedule import Cursor
 LAST_ID = 2**48 - 1
 REF_SIZE, PLACE_SIZE = 6, 14
 
-# The layout is `RUN` in runs.lua: these numbers, four names that end in a zero, three texts after their sizes.
-_NUMBERS = struct.Struct(">2d6s3d2I2?")
+# The layout is `RUN` in runs.lua: these numbers, four names that end in a zero, three texts after their sizes, and
+# the times.
+_NUMBERS = struct.Struct(">6s3d2I2?")
+_TIMES = struct.Struct(">dd")
 _TEXT_SIZES = (2, 4, 1)
 # `JOB` in jobs.lua, without what only the scripts need.
 _JOB_NUMBERS = struct.Struct(">9I4x8d24x?")
@@ -50,8 +53,12 @@ def read_place(place: bytes) -> tuple[float, int]:
     return struct.unpack_from(">d", place)[0], int.from_bytes(place[8:PLACE_SIZE])
 
 
-def outcome_text(cpu: float | None, memory: int | None, result: str | None, error: str | None) -> str:
-    return json.encode((cpu or None, memory or None, result or None, error)).decode()
+def encode_outcome(run: Finish | RunRecord) -> bytes:
+    return json.encode((run.cpu or None, run.memory or None, run.result or None, run.error))
+
+
+def encode_ending(run: Finish | RunRecord) -> bytes:
+    return _TIMES.pack(run.started_at or 0, run.finished_at or 0) + encode_outcome(run)
 
 
 def _read_texts(packed: bytes, names: int, widths: tuple[int, ...]) -> tuple[list[str], list[bytes], bytes]:
@@ -66,9 +73,10 @@ def _read_texts(packed: bytes, names: int, widths: tuple[int, ...]) -> tuple[lis
 
 
 def decode_run(run_id: int, packed: bytes, args: bytes) -> RunRecord:
-    started_at, finished_at, priority, created_at, due_at, ready_at, *counters = _NUMBERS.unpack_from(packed)
+    priority, created_at, due_at, ready_at, *counters = _NUMBERS.unpack_from(packed)
     (stage, origin, job, owner), (key, reason, progress), rest = _read_texts(packed[_NUMBERS.size :], 4, _TEXT_SIZES)
-    cpu, memory, result, error = _decode_outcome(rest) if rest else (None, None, None, None)
+    (started_at, finished_at), outcome = _TIMES.unpack_from(rest), rest[_TIMES.size :]
+    cpu, memory, result, error = _decode_outcome(outcome) if outcome else (None, None, None, None)
     fields: tuple[Any, ...] = (
         *(run_id, job, stage, origin, key.decode() or None, int.from_bytes(priority, signed=True)),
         *(created_at, due_at, ready_at, *counters, owner or None, started_at or None, finished_at or None, cpu, memory),
@@ -84,10 +92,10 @@ def encode_run(run: RunRecord) -> bytes:
     progress = b"" if run.done is None else _PROGRESS.pack(run.done, run.total)
     texts = ((run.key or "").encode(), (run.reason or "").encode(), progress)
     parts = [
-        _NUMBERS.pack(run.started_at or 0, run.finished_at or 0, *asked, *counters),
+        _NUMBERS.pack(*asked, *counters),
         f"{run.stage}\0{run.origin}\0{run.job}\0{run.owner or ''}\0".encode(),
         *(len(text).to_bytes(width) + text for width, text in zip(_TEXT_SIZES, texts, strict=True)),
-        outcome_text(run.cpu, run.memory, run.result, run.error).encode(),
+        encode_ending(run),
     ]
     return b"".join(parts)
 

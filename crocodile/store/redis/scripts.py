@@ -6,7 +6,7 @@ from hashlib import sha1
 from typing import Literal
 
 _FLAGS = {"reads": " flags=no-writes", "grows": "", "maintains": " flags=allow-oom"}
-_LEDGER = "jobs runs ledger"
+_LEDGER = "jobs runs totals ledger"
 
 
 class Script:
@@ -50,7 +50,7 @@ ENQUEUE, ENQUEUE_TWINS = (
     Script(function, f"{_LEDGER} enqueue", "grows", once=True, settles=True)
     for function in ("enqueue", "enqueue_twins")
 )
-EXCHANGE = Script("exchange", f"{_LEDGER} events merge claiming exchange", "maintains")
+EXCHANGE = Script("exchange", f"{_LEDGER} events merge claiming finishing exchange", "maintains")
 RECORD = Script("record_event", f"{_LEDGER} events", "grows", once=True, settles=True)
 RESTORE = Script("restore", f"{_LEDGER} events control enqueue restoring", "grows", once=True, settles=True)
 

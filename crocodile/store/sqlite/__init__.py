@@ -5,16 +5,20 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Literal
 
+from msgspec import structs
+
 from crocodile.errors import StoreError, StoreUnavailable
 from crocodile.model.changes import Amendment, Answer, Batch, Pulse, Retention, Room
 from crocodile.model.definition import Definition
 from crocodile.model.records import Event, IfExists, JobRecord, NewRun, Owner, Page, Query, RunDetails, RunRecord
-from crocodile.model.totals import Total
+from crocodile.model.totals import HOUR, Total
+from crocodile.store.fencing import fenced
 from crocodile.store.protocol import Chunk, Listener, Ring
-from crocodile.store.sqlite import jobs, owners, pruning, reading
+from crocodile.store.sqlite import jobs, owners, pruning, reading, totals
 from crocodile.store.sqlite.bell import Bell
 from crocodile.store.sqlite.database import Database
 from crocodile.store.sqlite.exchange import exchange
+from crocodile.store.sqlite.finishing import Stale
 from crocodile.store.sqlite.runs import INBOX_SIZE, amend, empty_inbox, enqueue, enqueue_one, fits_inbox, record
 
 
@@ -26,6 +30,7 @@ class SqliteStore:
         self._db = Database(path, fsync, patience)
         self._bell = Bell(f"{path}-wake")
         self._unsynced: dict[tuple[str, int], Answer] = {}
+        self._owes_sync = False
 
     def now(self) -> float:
         return time.time()
@@ -85,8 +90,10 @@ class SqliteStore:
     def job_events(self, job: str, limit: int) -> list[Event]:
         return self._db.read(reading.job_events, job, limit)
 
-    def totals(self, since: float, until: float, by: Literal["hour", "job"], job: str | None = None) -> list[Total]:
-        return self._db.read(reading.totals, since, until, by, job)
+    def totals(
+        self, since: float, until: float, by: Literal["hour", "job"], job: str | None = None, step: int = HOUR
+    ) -> list[Total]:
+        return self._db.read(totals.read, since, until, by, job, step)
 
     def join(self, owner: Owner, jobs: Collection[str]) -> None:
         self._db.write_unsynced(owners.join, owner, jobs, self.now())
@@ -109,11 +116,23 @@ class SqliteStore:
         # A batch that raised was rolled back, unless it was the sync that failed.
         key = (batch.owner, batch.serial)
         if key not in self._unsynced:
-            self._unsynced[key] = self._db.write_unsynced(exchange, batch)
+            self._unsynced[key] = fenced(batch, self._apply, self.get)
         # If a power cut takes mere claims, their runs are simply ready again.
-        if batch.finishes or batch.advances or batch.releases or batch.events:
-            self._db.sync()
+        self._owes_sync |= bool(batch.finishes or batch.advances or batch.releases or batch.events)
+        if batch.advances or batch.releases:
+            self.sync()
         return self._unsynced.pop(key)
+
+    def _apply(self, batch: Batch, refused: list[int]) -> Answer | None:
+        try:
+            return structs.replace(self._db.write_unsynced(exchange, batch), refused=refused)
+        except Stale:
+            return None
+
+    def sync(self) -> None:
+        if self._owes_sync:
+            self._db.sync()
+            self._owes_sync = False
 
     def listen(self) -> Listener:
         try:

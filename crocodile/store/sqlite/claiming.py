@@ -10,12 +10,15 @@ from crocodile.store.sqlite.ledger import ARGS, Ledger
 from crocodile.store.sqlite.reading import Row, merge_lanes
 
 _LIMITS = "name, coalesce(concurrency - running, 1e9), rate_starts, rate_period, upstream"
-_HEADS = f"""SELECT head_rank, head_at, head_id, ready, {_LIMITS} FROM jobs INDEXED BY jobs_by_head
+# The order in which runs start, and then the rest of a claim.
+_RUN = "rank, ready_at, id, job, args, origin, due_at, attempt, starts, solo"
+_HEADS = f"""SELECT {_RUN}, ready, {_LIMITS} FROM jobs INDEXED BY jobs_by_head CROSS JOIN runs ON id = head_id
              WHERE queue = ? AND head_id IS NOT NULL AND NOT paused AND coalesce(concurrency - running, 1) > 0
-               AND EXISTS (SELECT 1 FROM served WHERE owner = ? AND job = name)
+               AND EXISTS (SELECT 1 FROM served WHERE served.owner = ? AND served.job = name)
              ORDER BY head_rank, head_at, head_id"""
-_READY = """SELECT rank, ready_at, id FROM runs INDEXED BY runs_ready
-            WHERE job = ? AND stage = 'ready' ORDER BY rank, ready_at, id LIMIT ?"""
+_READY = f"""SELECT {_RUN} FROM runs INDEXED BY runs_ready
+             WHERE job = ? AND stage = 'ready' ORDER BY rank, ready_at, id LIMIT ?"""
+_WIDTH = len(_RUN.split(","))
 
 
 class Claimer:
@@ -27,7 +30,7 @@ class Claimer:
 
     def fill(self, want: Want) -> list[Claim]:
         self._ledger.flush()
-        chosen: list[int] = []
+        chosen: list[Row] = []
         turns = deque((queue, 0) for queue in want.queues)
         while turns and len(chosen) < want.count:
             queue, given = turns.popleft()
@@ -35,7 +38,7 @@ class Claimer:
             if not turns:
                 asked = given + want.count - len(chosen)
             first = merge_lanes(self._heads(queue, asked), self._ready_runs, asked)
-            chosen += [row[2] for row in first[given:]]
+            chosen += first[given:]
             if len(first) == asked:
                 turns.append((queue, asked))
         return self._claim(chosen) if chosen else []
@@ -50,13 +53,13 @@ class Claimer:
             "UPDATE runs SET due_at = min(due_at, ?1), ready_at = min(ready_at, ?1) WHERE id = ?2", (self._now, run_id)
         )
         self._ledger.move(job, stage, "ready")
-        return self._claim([run_id])[0]
+        return self._claim(self._db.execute(f"SELECT {_RUN} FROM runs WHERE id = ?", (run_id,)).fetchall())[0]
 
     def _heads(self, queue: str, count: int) -> Iterator[tuple[Row, tuple[Row, str, int]]]:
         for row in self._db.execute(_HEADS, (queue, self._owner)):
-            room = min(count, row[3], self._room(*row[4:]))
-            if room > 0:
-                yield row[:3], (row[:3], row[4], room)
+            head, (ready, job, *limits) = row[:_WIDTH], row[_WIDTH:]
+            if (room := min(count, ready, self._room(job, *limits))) > 0:
+                yield head, (head, job, room)
 
     def _ready_runs(self, lane: tuple[Row, str, int]) -> Iterable[Row]:
         head, job, room = lane
@@ -76,31 +79,37 @@ class Claimer:
         self.rate_opens_at = min(opens_at, self.rate_opens_at or opens_at)
         return int(min(free, starts - used))
 
-    def _claim(self, run_ids: list[int]) -> list[Claim]:
-        db, ids = self._db, to_json(run_ids)
-        rows = db.execute(
-            f"""SELECT runs.id, job, {ARGS}, origin, due_at, ready_at, attempt + 1, starts + 1, solo
-               FROM json_each(?) CROSS JOIN runs ON runs.id = value""",
-            (ids,),
-        )
-        claims = [Claim(*row) for row in rows]
-        db.execute(
+    def _claim(self, rows: list[Row]) -> list[Claim]:
+        claims = [
+            Claim(
+                run_id, job, args or self._long_args(run_id), origin, due_at, ready_at, tried + 1, starts + 1, solo == 1
+            )
+            for _, ready_at, run_id, job, args, origin, due_at, tried, starts, solo in rows
+        ]
+        self._db.execute(
             """UPDATE runs SET stage = 'running', owner = ?, started_at = max(?, ready_at), attempt = attempt + 1,
                    starts = starts + 1, done = NULL, total = NULL
                WHERE id IN (SELECT value FROM json_each(?))""",
-            (self._owner, self._now, ids),
+            (self._owner, self._now, to_json([claim.id for claim in claims])),
         )
         for job, count in Counter([claim.job for claim in claims]).items():
             self._ledger.move(job, "ready", "running", count)
+        if self._rated or self._upstream:
+            self._note_starts(claims)
+        return claims
+
+    def _long_args(self, run_id: int) -> str:
+        args: str = self._db.execute(f"SELECT {ARGS} FROM runs WHERE id = ?", (run_id,)).fetchone()[0]
+        return args
+
+    def _note_starts(self, claims: list[Claim]) -> None:
         for claim in claims:
-            claim.solo = bool(claim.solo)
             if claim.job in self._rated:
                 at = max(self._now, claim.ready_at)
-                db.execute("INSERT INTO rate_log VALUES (?, ?, ?, ?)", (claim.job, at, claim.id, claim.starts))
+                self._db.execute("INSERT INTO rate_log VALUES (?, ?, ?, ?)", (claim.job, at, claim.id, claim.starts))
             if claim.job in self._upstream and claim.starts == 1:
-                db.execute(
+                self._db.execute(
                     """UPDATE jobs SET seen = (SELECT json_group_object(other.name, other.successes)
                            FROM json_each(?) CROSS JOIN jobs AS other ON other.name = value) WHERE name = ?""",
                     (self._upstream[claim.job], claim.job),
                 )
-        return claims

@@ -8,7 +8,7 @@ from msgspec import structs
 from crocodile.model.records import Event
 from crocodile.model.totals import Total
 from crocodile.store.protocol import Chunk
-from crocodile.store.sqlite import jobs, reading
+from crocodile.store.sqlite import jobs, reading, totals
 from crocodile.store.sqlite.database import Database, to_json
 from crocodile.store.sqlite.ledger import Ledger
 from crocodile.store.sqlite.runs import empty_inbox
@@ -18,6 +18,7 @@ _AT_ONCE = 1000
 
 def dump(database: Database) -> Iterator[Chunk]:
     database.write(empty_inbox)
+    database.write(totals.file_new)
     yield Chunk(list(database.read(jobs.read, None).values()), database.read(jobs.memos, ""))
     last_id = 0
     while (chunk := database.read(_runs_after, last_id)).runs:
@@ -25,7 +26,7 @@ def dump(database: Database) -> Iterator[Chunk]:
         last_id = chunk.runs[-1][0].id
     for rows in _pages(database, "SELECT * FROM events WHERE run_id IS NULL ORDER BY rowid"):
         yield Chunk(job_events=[Event(*row) for row in rows])
-    for rows in _pages(database, "SELECT * FROM totals"):
+    for rows in _pages(database, "SELECT * FROM hourly_totals"):
         yield Chunk(totals=[Total(*row) for row in rows])
     for rows in _pages(database, "SELECT * FROM receipts"):
         yield Chunk(receipts=rows)
@@ -67,6 +68,6 @@ def restore(db: Connection, chunk: Chunk) -> None:
         ledger.record(details.events)
         ledger.move(run.job, None, run.stage)
     ledger.record(chunk.job_events)
-    db.executemany("INSERT INTO totals VALUES (?, ?, ?, ?, ?, ?)", map(structs.astuple, chunk.totals))
+    ledger.totals += chunk.totals
     db.executemany("INSERT INTO receipts VALUES (?, ?, ?)", chunk.receipts)
     ledger.flush()

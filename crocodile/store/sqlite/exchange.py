@@ -4,12 +4,12 @@ from sqlite3 import Connection
 
 from msgspec import json, structs
 
-from crocodile.model.changes import OVERLAP, PAUSED, Advance, Answer, Batch, Finish, Release
-from crocodile.model.records import FINAL, KEPT_OUTPUTS, LastRun, NewRun, Stage
+from crocodile.model.changes import OVERLAP, PAUSED, Advance, Answer, Batch, Release
+from crocodile.model.records import KEPT_OUTPUTS, NewRun
 from crocodile.model.schedule import Cursor
-from crocodile.model.totals import samples
 from crocodile.store.sqlite.claiming import Claimer
 from crocodile.store.sqlite.database import to_json
+from crocodile.store.sqlite.finishing import finish_all
 from crocodile.store.sqlite.ledger import Ledger
 
 _PROMOTED_AT_ONCE = 5000
@@ -24,7 +24,7 @@ def exchange(db: Connection, batch: Batch) -> Answer:
     ledger, answer = Ledger(db), Answer()
     _store_reports(ledger, batch)
     if batch.finishes:
-        answer.refused = _finish(ledger, batch)
+        finish_all(ledger, batch.finishes, batch.owner)
     if batch.advances:
         ledger.flush()
         answer.cursors = _advance(ledger, batch.advances, batch.now)
@@ -64,72 +64,6 @@ def _store_reports(ledger: Ledger, batch: Batch) -> None:
         )
     if batch.events:
         ledger.record(batch.events)
-
-
-def _finish(ledger: Ledger, batch: Batch) -> list[int]:
-    db = ledger.db
-    owned = db.execute(
-        """SELECT runs.id, starts, cancelling, started_at FROM json_each(?) CROSS JOIN runs ON runs.id = value
-           WHERE owner = ? AND stage = 'running'""",
-        (to_json([finish.run_id for finish in batch.finishes]), batch.owner),
-    )
-    held = {row[:2]: row[2:] for row in owned}
-    refused, successes, others, restamps = [], [], [], []
-    ended: dict[str, list[tuple[Finish, Stage]]] = {}
-    for finish in batch.finishes:
-        run_id = finish.run_id
-        cancelling, claimed_at = held.pop((run_id, finish.starts), (None, None))
-        if cancelling is None:
-            refused.append(run_id)
-            continue
-        stage = "cancelled" if cancelling and finish.stage not in FINAL else finish.stage
-        ledger.move(finish.job, "running", stage)
-        for kind, seconds in samples(finish, stage):
-            ledger.sample(finish.job, finish.finished_at, kind, seconds)
-        measured = (run_id, finish.started_at or 0, finish.cpu or 0, finish.memory or 0, finish.result or "")
-        if stage == "succeeded":
-            successes.append((*measured, finish.finished_at))
-        else:
-            end = finish.finished_at if stage in FINAL else None
-            others.append(
-                (*measured, end, stage, finish.attempt, finish.ready_at, finish.solo, finish.reason, finish.error)
-            )
-            if finish.record:
-                db.execute("REPLACE INTO attempts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", structs.astuple(finish.record))
-        if stage in FINAL:
-            ended.setdefault(finish.job, []).append((finish, stage))
-        if finish.started_at and finish.started_at > claimed_at + 0.005:
-            restamps.append((finish.started_at, finish.job, claimed_at, run_id))
-
-    update = """UPDATE runs SET started_at = coalesce(nullif(?2, 0), started_at), cpu = nullif(?3, 0),
-                    memory = nullif(?4, 0), result = nullif(?5, ''), finished_at = ?6, cancelling = 0, {}
-                WHERE id = ?1"""
-    db.executemany(update.format("stage = 'succeeded', solo = 0, reason = NULL, error = NULL"), successes)
-    if others:
-        db.executemany(
-            update.format("stage = ?7, attempt = ?8, ready_at = ?9, solo = ?10, reason = ?11, error = ?12"), others
-        )
-    if restamps:
-        # A rate counts from when runs really started, which a cold worker makes later than their claim.
-        db.executemany("UPDATE rate_log SET at = ? WHERE job = ? AND at = ? AND run_id = ?", restamps)
-    db.executemany(
-        """UPDATE jobs SET successes = successes + ?1, failures = failures + ?2, streak = iif(?1, 0, streak) + ?3,
-               last_success_at = iif(?1, ?4, last_success_at), last_run = ?5 WHERE name = ?6""",
-        [(*_summary(finishes), job) for job, finishes in ended.items()],
-    )
-    return refused
-
-
-def _summary(finishes: list[tuple[Finish, Stage]]) -> tuple[int, int, int, float, str]:
-    successes = failures = streak = 0
-    last_success_at = 0.0
-    for finish, stage in finishes:
-        if stage == "succeeded":
-            successes, streak, last_success_at = successes + 1, 0, finish.finished_at
-        elif stage == "failed":
-            failures, streak = failures + 1, streak + 1
-    last = LastRun(finish.run_id, stage, finish.started_at, finish.finished_at)
-    return successes, failures, streak, last_success_at, to_json(last)
 
 
 def _advance(ledger: Ledger, advances: list[Advance], now: float) -> dict[str, Cursor | None]:

@@ -7,7 +7,9 @@ from operator import attrgetter
 from sqlite3 import Connection
 
 from crocodile.model.records import Event, NewRun, Stage
-from crocodile.model.totals import bucket_of, hour_of
+from crocodile.model.tally import Tally
+from crocodile.model.totals import UNTIMED, Total, hour_of
+from crocodile.store.sqlite import totals
 from crocodile.store.sqlite.database import to_json
 
 ARGS = "coalesce(args, (SELECT args FROM long_args WHERE run_id = runs.id))"
@@ -15,8 +17,8 @@ LONG_ARGS = 500
 
 _NEW_HEAD = """(head_rank, head_at, head_id) = (SELECT rank, ready_at, id FROM runs INDEXED BY runs_ready
                    WHERE job = name AND stage = 'ready' ORDER BY rank, ready_at, id LIMIT 1)"""
-_ADD_TOTAL = """INSERT INTO totals VALUES (?, ?, ?, ?, ?, ?)
-                ON CONFLICT DO UPDATE SET count = count + excluded.count, seconds = seconds + excluded.seconds"""
+_TALLY = """successes = successes + ?, failures = failures + ?, streak = streak * ? + ?,
+            last_success_at = coalesce(nullif(?, 0), last_success_at), last_run = ?"""
 _INSERT_TWINS = """
     INSERT INTO runs (job, stage, origin, key, rank, due_at, ready_at, reason, created_at, finished_at, args)
     SELECT ?1, ?2, ?3, ?4, -?5, ?6, ?7, ?8, ?9, iif(?2 = 'skipped', ?9, NULL), value FROM json_each(?10)"""
@@ -24,9 +26,14 @@ _all_but_args = attrgetter("job", "stage", "origin", "key", "priority", "due_at"
 
 
 @cache
-def _count_statement(stages: tuple[Stage, ...]) -> str:
-    changes = [f"{stage} = {stage} + ?" for stage in stages] + [_NEW_HEAD] * ("ready" in stages)
+def _job_update(stages: tuple[Stage, ...], has_tally: bool) -> str:
+    changes = [f"{stage} = {stage} + ?" for stage in stages] + [_TALLY] * has_tally + [_NEW_HEAD] * ("ready" in stages)
     return f"UPDATE jobs SET {', '.join(changes)} WHERE name = ?"
+
+
+def _tally_values(tally: Tally) -> tuple[object, ...]:
+    goes_on = int(not tally.successes)
+    return tally.successes, tally.failures, goes_on, tally.streak, tally.last_success_at, to_json(tally.last_run)
 
 
 class Ledger:
@@ -34,8 +41,9 @@ class Ledger:
 
     def __init__(self, db: Connection) -> None:
         self.db = db
+        self.tallies: dict[str, Tally] = {}
+        self.totals: list[Total] = []
         self._counts: dict[str, dict[Stage, int]] = {}
-        self._totals: dict[tuple[int, str, str, int], list[float]] = {}
         self._empty_inbox()
 
     def move(self, job: str, was: Stage | None, now: Stage | None, count: int = 1) -> None:
@@ -45,10 +53,8 @@ class Ledger:
         if now:
             counts[now] = counts.get(now, 0) + count
 
-    def sample(self, job: str, at: float, kind: str, seconds: float | None) -> None:
-        total = self._totals.setdefault((hour_of(at), job, kind, bucket_of(seconds)), [0, 0.0])
-        total[0] += 1
-        total[1] += seconds or 0.0
+    def count_untimed(self, job: str, at: float, stage: Stage, count: int = 1) -> None:
+        self.totals.append(Total(hour_of(at), job, stage, UNTIMED, count, 0.0))
 
     def insert(self, runs: Sequence[NewRun], now: float) -> range:
         """Returns their ids."""
@@ -57,8 +63,8 @@ class Ledger:
             args = [run.args if len(run.args) < LONG_ARGS else None for run in twins]
             last = self.db.execute(_INSERT_TWINS, (*shared, now, to_json(args))).lastrowid or 0
             self.move(shared[0], None, shared[1], len(args))
-            for _ in args if shared[1] == "skipped" else ():
-                self.sample(shared[0], now, "skipped", None)
+            if shared[1] == "skipped":
+                self.count_untimed(shared[0], now, "skipped", len(args))
         ids = range(last - len(runs) + 1, last + 1)
         if long := [(run_id, run.args) for run_id, run in zip(ids, runs, strict=True) if len(run.args) >= LONG_ARGS]:
             self.db.executemany("INSERT INTO long_args VALUES (?, ?)", long)
@@ -89,10 +95,10 @@ class Ledger:
         )
 
     def flush(self) -> None:
-        execute = self.db.execute
         for job, counts in self._counts.items():
-            execute(_count_statement(tuple(counts)), (*counts.values(), job))
+            tally = _tally_values(self.tallies.pop(job)) if job in self.tallies else ()
+            self.db.execute(_job_update(tuple(counts), bool(tally)), (*counts.values(), *tally, job))
         self._counts.clear()
-        if self._totals:
-            self.db.executemany(_ADD_TOTAL, [(*key, *total) for key, total in self._totals.items()])
-            self._totals.clear()
+        if self.totals:
+            totals.add(self.db, self.totals)
+            self.totals = []

@@ -4,7 +4,8 @@ from sqlite3 import Connection
 
 from crocodile.model.changes import Retention
 from crocodile.model.records import FINAL, RECEIPT_LIFE, Stage
-from crocodile.model.totals import hour_of
+from crocodile.model.totals import day_of
+from crocodile.store.sqlite import totals
 from crocodile.store.sqlite.database import to_json
 from crocodile.store.sqlite.ledger import Ledger
 
@@ -29,9 +30,10 @@ def prune(db: Connection, retention: Retention, now: float) -> bool:
     for job, surplus in db.execute(over, (retention.keep_runs,)).fetchall():
         room -= _remove(ledger, db.execute(_SURPLUS, (job, min(room, surplus), retention.settled)).fetchall())
 
+    totals.file_new(db)
     leftovers = [
         ("events", "rowid", "run_id IS NULL AND at < ?", retention.before),
-        ("totals", "hour, job, kind, bucket", "hour < ?", hour_of(retention.before)),
+        *((table, "start, job, kind, bucket", "start < ?", day_of(retention.before)) for table in totals.TABLES),
         ("receipts", "receipt", "at < ?", now - RECEIPT_LIFE),
     ]
     for table, key, old, limit in leftovers:

@@ -4,10 +4,9 @@ import math
 from bisect import insort
 from collections.abc import Callable, Iterable, Sequence
 from sqlite3 import Connection
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 from crocodile.model.records import TEXT_SCAN, Attempt, Event, Output, Page, Query, RunDetails, RunRecord
-from crocodile.model.totals import Total, hour_of
 from crocodile.store.sqlite.database import to_json
 from crocodile.store.sqlite.ledger import ARGS
 
@@ -112,12 +111,3 @@ def _newest(db: Connection, query: Query, count: int) -> list[Row]:
 def job_events(db: Connection, job: str, limit: int) -> list[Event]:
     query = "SELECT * FROM events WHERE run_id IS NULL AND job = ? ORDER BY rowid DESC LIMIT ?"
     return [Event(*row) for row in db.execute(query, (job, limit))]
-
-
-def totals(db: Connection, since: float, until: float, by: Literal["hour", "job"], job: str | None) -> list[Total]:
-    rows = db.execute(
-        f"""SELECT {"hour, NULL" if by == "hour" else "NULL, job"}, kind, bucket, sum(count), sum(seconds) FROM totals
-            WHERE hour BETWEEN ?1 AND ?2 AND (?3 IS NULL OR job = ?3) GROUP BY 1, 2, 3, 4""",
-        (hour_of(since), until, job),
-    )
-    return [Total(*row) for row in rows]

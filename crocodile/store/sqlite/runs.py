@@ -116,7 +116,7 @@ def amend(db: Connection, amendments: Sequence[Amendment]) -> list[int]:
             if change.args is not None:
                 ledger.set_args(change.run_id, change.args)
             if ends:
-                ledger.sample(event.job, event.at, change.stage, None)
+                ledger.count_untimed(event.job, event.at, change.stage)
     ledger.record([change.event for change in applied])
     ledger.flush()
     return [change.run_id for change in applied]

@@ -122,15 +122,19 @@ CREATE TABLE events (
 );
 CREATE INDEX events_by_subject ON events (run_id, job);
 
-CREATE TABLE totals (
-    hour INTEGER NOT NULL,
+-- Totals land here, on one page, and are filed in the next three tables some thousands at a time.
+CREATE TABLE new_totals (
+    start INTEGER NOT NULL,
     job TEXT NOT NULL,
     kind TEXT NOT NULL,
     bucket INTEGER NOT NULL,
     count INTEGER NOT NULL,
-    seconds REAL NOT NULL,
-    PRIMARY KEY (hour, job, kind, bucket)
-) WITHOUT ROWID;
+    seconds REAL NOT NULL
+);
+CREATE TABLE hourly_totals (start, job, kind, bucket, count, seconds, PRIMARY KEY (start, job, kind, bucket)) WITHOUT ROWID;
+CREATE TABLE daily_totals (start, job, kind, bucket, count, seconds, PRIMARY KEY (start, job, kind, bucket)) WITHOUT ROWID;
+-- By the hour, of all jobs together. `job` is empty.
+CREATE TABLE overall_totals (start, job, kind, bucket, count, seconds, PRIMARY KEY (start, job, kind, bucket)) WITHOUT ROWID;
 
 -- Recent starts of jobs with a rate limit.
 CREATE TABLE rate_log (

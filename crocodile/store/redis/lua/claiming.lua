@@ -3,8 +3,8 @@
 local TURN_SIZE = 20
 local rate_opens_at
 
-local function rate_prefix(run)
-  return stamp(run.started_at) .. ref_of(run.starts)
+local function rate_prefix(started_at, starts)
+  return stamp(started_at) .. ref_of(starts)
 end
 
 local function room_of(job, now)
@@ -33,7 +33,9 @@ local function claim(run, owner, now)
   edit(run)
   run.stage, run.owner, run.progress = 'running', owner, ''
   run.started_at, run.attempt, run.starts = math.max(now, run.ready_at), run.attempt + 1, run.starts + 1
-  if job.rate_starts > 0 then index_add(base .. 'rate:' .. job.name, rate_prefix(run), run.refs) end
+  if job.rate_starts > 0 then
+    index_add(base .. 'rate:' .. job.name, rate_prefix(run.started_at, run.starts), run.refs)
+  end
   if job.upstream ~= '' and run.starts == 1 then job.seen = successes_of(job.upstream) end
   local ids = {}
   for i, ref in ipairs(run.refs) do ids[i] = id_of(ref) end

@@ -19,7 +19,8 @@
 --   reply:OWNER      hash   the answer to each part of its last batch
 --   sent:SENDER      text   the answer to a connection's last write; it expires
 --   events:JOB       index  a job's own events; `journal` has them all by time
---   totals:HOUR:JOB  hash   kind and bucket -> count and seconds; no JOB for all jobs; `totals` lists them
+--   hourly:HOUR:JOB  hash   kind and bucket -> count and seconds; no JOB for all jobs
+--   daily:DAY:JOB    hash   the same for a day; `totals` lists both
 --   receipts         hash   receipt -> when it was seen, and its run; `receipts:age` has them by time
 --   memos            hash   name -> text
 --

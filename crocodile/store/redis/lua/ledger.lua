@@ -1,9 +1,9 @@
--- Keeps indexes, counts and totals true to the runs, with one command for each key however many runs change.
+-- Keeps indexes and counts true to the runs, with one command for each key however many runs change.
 --
 -- Call `edit(run)` before changing a run. Nothing is written until `flush`, and a run must not be read again before
 -- then. A script that changed anything ends with `commit`.
 
-local edited, arguments, additions, removals, samples = {}, {}, {}, {}, {}
+local edited, arguments, additions, removals = {}, {}, {}, {}
 local last_id, stored_last_id
 
 local function index_add(key, prefix, refs)
@@ -61,53 +61,6 @@ local function set_arguments(ref, args)
   arguments[size + 1], arguments[size + 2] = ref, args
 end
 
-local function add_total(totals, field, count, seconds)
-  local total = totals[field]
-  if total then
-    total[1], total[2] = total[1] + count, total[2] + seconds
-  else
-    totals[field] = { count, seconds }
-  end
-end
-
-local function totals_of(job, at)
-  local hour = at - at % 3600
-  local of_hour = samples[hour] or {}
-  local totals = of_hour[job] or {}
-  samples[hour], of_hour[job] = of_hour, totals
-  return totals
-end
-
-local function count_untimed(job, at, kind)
-  add_total(totals_of(job, at), kind .. ':-1', 1, 0)
-end
-
-local function save_totals(name, totals)
-  local key, fields, updates, is_new = base .. 'totals:' .. name, {}, {}, true
-  for field in pairs(totals) do fields[#fields + 1] = field end
-  for i, packed in ipairs(fields_of(key, fields)) do
-    local total, count, seconds = totals[fields[i]], 0, 0
-    if packed then
-      is_new, count, seconds = false, from_bytes('>dd', packed)
-    end
-    updates[2 * i - 1], updates[2 * i] = fields[i], to_bytes('>dd', count + total[1], seconds + total[2])
-  end
-  call_with_all('HSET', key, updates)
-  if is_new and fields[1] then call('ZADD', base .. 'totals', '0', name) end
-end
-
-local function save_samples()
-  for hour, of_hour in pairs(samples) do
-    local of_all, overall = string.format('%012d:', hour), {}
-    for job, totals in pairs(of_hour) do
-      save_totals(of_all .. job, totals)
-      for field, total in pairs(totals) do add_total(overall, field, total[1], total[2]) end
-    end
-    save_totals(of_all, overall)
-  end
-  samples = {}
-end
-
 local function newest_id()
   if not last_id then
     stored_last_id = tonumber(call('HGET', base .. 'meta', 'run') or 0)
@@ -148,9 +101,11 @@ local function flush()
   for _, run in ipairs(edited) do
     run.edited = false
     file_run(run, 1, index_add)
-    local refs, each = run.refs, run.endings and encode_endings(run, run.endings)
-    local shared = not each and encode_run(run)
-    for i = 1, #refs do records[size + 2 * i - 1], records[size + 2 * i] = refs[i], shared or each[i] end
+    local refs, endings = run.refs, run.endings
+    local shared = endings and encode_beginning(run) or encode_run(run)
+    for i = 1, #refs do
+      records[size + 2 * i - 1], records[size + 2 * i] = refs[i], endings and shared .. endings[i] or shared
+    end
     size = size + 2 * #refs
   end
   call_with_all('HSET', base .. 'runs', records)
@@ -161,7 +116,7 @@ local function flush()
 end
 
 local function commit()
-  save_samples()
+  save_totals()
   flush()
   save_jobs()
   if last_id ~= stored_last_id then call('HSET', base .. 'meta', 'run', string.format('%d', last_id)) end

@@ -75,22 +75,24 @@ local function prune_runs(names, retention, bookmark)
   return cmsgpack.pack({ done, bookmark or {} })
 end
 
-local function expire(index, limit, remove)
-  local members = call('ZRANGEBYLEX', base .. index, '-', '(' .. limit, 'LIMIT', '0', AT_ONCE)
+local function expire(index, prefix, limit, remove)
+  local members = call('ZRANGEBYLEX', base .. index, '[' .. prefix, '(' .. prefix .. limit, 'LIMIT', '0', AT_ONCE)
   for _, member in ipairs(members) do remove(member) end
   call_with_all('ZREM', base .. index, members)
   return #members
 end
 
 -- True when more may be left.
-local function prune_leftovers(before, hour, receipts_since)
+local function prune_leftovers(before, day, receipts_since)
+  local function remove_totals(name) call('UNLINK', base .. name) end
   return AT_ONCE == math.max(
-    expire('journal', place(before, 0), function(entry)
+    expire('journal', '', place(before, 0), function(entry)
       local _, number = from_bytes('>dI6', entry)
       call('ZREMRANGEBYLEX', base .. 'events:' .. entry:sub(15), '[' .. ref_of(number), '(' .. ref_of(number + 1))
     end),
-    expire('totals', hour, function(name) call('UNLINK', base .. 'totals:' .. name) end),
-    expire('receipts:age', place(receipts_since, 0), function(entry)
+    expire('totals', 'hourly:', day, remove_totals),
+    expire('totals', 'daily:', day, remove_totals),
+    expire('receipts:age', '', place(receipts_since, 0), function(entry)
       call('HDEL', base .. 'receipts', entry:sub(15))
     end)
   )

@@ -4,7 +4,7 @@
 -- Runs that were enqueued together have equal records until they end. A script may treat such twins as one run with
 -- several `refs`, and so do most of its work once for them all.
 
-local RUN = '>ddi6dddI4I4BBssssI2c0I4c0Bc0'
+local RUN = '>i6dddI4I4BBssssI2c0I4c0Bc0dd'
 local RUN_AND_OUTCOME = RUN .. 'c0'
 
 local function id_of(ref)
@@ -12,8 +12,8 @@ local function id_of(ref)
 end
 
 local function decode_run(ref, packed)
-  local started_at, finished_at, priority, created_at, due_at, ready_at, attempt, starts, solo, cancelling,
-    stage, origin, job, owner, key, reason, progress, rest = from_bytes(RUN, packed)
+  local priority, created_at, due_at, ready_at, attempt, starts, solo, cancelling,
+    stage, origin, job, owner, key, reason, progress, started_at, finished_at, rest = from_bytes(RUN, packed)
   return {
     id = id_of(ref), refs = { ref },
     priority = priority, created_at = created_at, due_at = due_at, ready_at = ready_at,
@@ -25,9 +25,9 @@ end
 
 local function encode_run(r)
   return to_bytes(
-    RUN_AND_OUTCOME, r.started_at, r.finished_at, r.priority, r.created_at, r.due_at, r.ready_at, r.attempt, r.starts,
-    r.solo, r.cancelling, r.stage, r.origin, r.job, r.owner, #r.key, r.key, #r.reason, r.reason,
-    #r.progress, r.progress, r.outcome
+    RUN_AND_OUTCOME, r.priority, r.created_at, r.due_at, r.ready_at, r.attempt, r.starts, r.solo, r.cancelling,
+    r.stage, r.origin, r.job, r.owner, #r.key, r.key, #r.reason, r.reason, #r.progress, r.progress,
+    r.started_at, r.finished_at, r.outcome
   )
 end
 
@@ -69,14 +69,9 @@ local function twins_at(members)
   return runs
 end
 
--- The records of twins that differ only in how they ended: each of `endings` has the two times and the outcome.
-local function encode_endings(run, endings)
-  run.outcome = ''
-  local shared, records = encode_run(run):sub(17), {}
-  for i, ending in ipairs(endings) do
-    records[i] = to_bytes('>dd', ending[1] > 0 and ending[1] or run.started_at, ending[2]) .. shared .. ending[3]
-  end
-  return records
+-- A record without its ending, which is the two times and the outcome.
+local function encode_beginning(run)
+  return encode_run(run):sub(1, -17 - #run.outcome)
 end
 
 local function is_final(stage)
