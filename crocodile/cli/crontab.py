@@ -12,7 +12,7 @@ from crocodile.cli.session import Session, pass_session
 from crocodile.crontab.importing import Import, plan_import, write_job
 from crocodile.crontab.reading import MAX_BYTES
 from crocodile.errors import CrocodileError
-from crocodile.project.folder import NoProject, Project
+from crocodile.model.arguments import printable
 
 _SECRETS_NOTE = "A variable looks like a secret, so only you can read the file. Keep it out of version control."
 
@@ -32,12 +32,11 @@ def project_import_crontab(session: Session, file: BinaryIO | None, system: bool
     No file is overwritten, and a line that was imported before is left alone. A line that cannot be carried over is
     named, and the exit code is then 1. The crontab itself is not changed.
     """
-    if system is None and (file is None or _is_system_path(getattr(file, "name", ""))):
-        system = file is not None
-    try:
-        project = Project(session.directory) if session.directory else session.project
-    except NoProject:
-        project = Project(".")
+    if system is None and file is None:
+        system = False
+    elif system is None and _is_system_path(getattr(file, "name", "")):
+        system = True
+    project = session.project_to_write()
     data = file.read(MAX_BYTES + 1) if file else _installed_crontab()
     plan = plan_import(project, data, system, frozenset({*COMMANDS, *ACTIONS}))
 
@@ -66,22 +65,18 @@ def _installed_crontab() -> bytes:
     return listed.stdout
 
 
-def _shown(text: str, width: int) -> str:
-    return one_line(text.encode(errors="replace").decode(), width)
-
-
 def _report(plan: Import, dry_run: bool) -> None:
     for entry, file in plan.present:
         click.echo(f"Line {entry.number}: already imported as jobs/{file}")
     notes: dict[str, list[str]] = {}
     for job in plan.new:
-        for note in job.draft.notes + [_SECRETS_NOTE] * job.draft.holds_secrets:
+        for note in [*job.draft.notes, _SECRETS_NOTE] if job.draft.holds_secrets else job.draft.notes:
             notes.setdefault(note, []).append(job.name)
     for note, names in notes.items():
         click.echo(f"Note ({', '.join(names) if len(names) <= 5 else counted(len(names), 'job')}): {note}")
     for refusal in plan.refused:
-        click.echo(f"Line {refusal.number} was not carried over: {_shown(refusal.reason, 300)}.", err=True)
-        click.echo(f"    {_shown(refusal.text, 200)}", err=True)
+        click.echo(f"Line {refusal.number} was not carried over: {one_line(printable(refusal.reason), 300)}.", err=True)
+        click.echo(f"    {one_line(printable(refusal.text), 200)}", err=True)
     click.echo(
         f"{counted(len(plan.new), 'job')} {'to write' if dry_run else 'written'}, {len(plan.present):,} already there, "
         f"{counted(len(plan.refused), 'line')} not carried over."

@@ -3,7 +3,8 @@
 import os
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import datetime
 
 import click
@@ -54,8 +55,22 @@ def print_json(value: object) -> None:
     click.echo(json.format(encoded) if sys.stdout.isatty() else encoded)
 
 
+@contextmanager
+def progress(label: str, length: int) -> Iterator[Callable[[int], None]]:
+    """Yields a function that takes how many more are done. Only a terminal shows the bar."""
+    with click.progressbar(length=length, label=label, file=sys.stderr, hidden=not sys.stderr.isatty()) as bar:
+        yield bar.update
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def print_count(done: str, count: int, as_json: bool) -> None:
+    if as_json:
+        print_json({done: count})
+    else:
+        click.echo(f"{done.capitalize()} {counted(count, 'run')}.")
 
 
 def clock(moment: datetime | None) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from crocodile.cli.arguments import read_arguments, read_object, run_arguments
-from crocodile.cli.printing import counted, print_json
+from crocodile.cli.printing import counted, print_json, progress
 from crocodile.cli.runs import own_run
 from crocodile.cli.session import Parsed, Session, json_option, pass_session
 from crocodile.client.client import ORPHANED
@@ -56,16 +56,22 @@ def job_enqueue(
         if wait or "key" in options or "if_exists" in options:
             raise click.UsageError("--key, --if-exists and --wait are for one run, and do not go with --stdin.")
         ids = _enqueue_lines(session, args, options)
-        print_json(ids) if as_json else click.echo("".join(f"{run_id}\n" for run_id in ids), nl=False)
+        if as_json:
+            print_json(ids)
+        elif ids:
+            click.echo("\n".join(map(str, ids)))
         return
     run_id = client.enqueue(session.name, args, **options)
-    if not wait:
-        print_json(client.get(run_id).to_json()) if as_json else click.echo(run_id)
-        return
-    run = client.wait(run_id)
-    print_json(run.to_json() if as_json else run.result)
-    if run.state != "succeeded":
-        raise CrocodileError(f"Run {run.id} {'failed' if run.state == 'failed' else f'was {run.state}'}: {run.reason}")
+    if wait:
+        run = client.wait(run_id)
+        print_json(run.to_json() if as_json else run.result)
+        if run.state != "succeeded":
+            ended = "failed" if run.state == "failed" else f"was {run.state}"
+            raise CrocodileError(f"Run {run.id} {ended}: {run.reason}")
+    elif as_json:
+        print_json(client.get(run_id).to_json())
+    else:
+        click.echo(run_id)
 
 
 def _enqueue_lines(session: Session, shared: dict[str, Any], options: dict[str, Any]) -> list[int]:
@@ -75,10 +81,8 @@ def _enqueue_lines(session: Session, shared: dict[str, Any], options: dict[str, 
     except UnicodeDecodeError:
         raise click.UsageError("Standard input is not UTF-8 text. Save it as UTF-8.") from None
     arguments = [shared | read_object(line, f"Line {number}") for number, line in enumerate(lines, 1) if line.strip()]
-    with click.progressbar(
-        length=len(arguments), label="Enqueuing", file=sys.stderr, hidden=not sys.stderr.isatty()
-    ) as bar:
-        return session.client.enqueue_many(session.name, arguments, on_stored=bar.update, **options)
+    with progress("Enqueuing", len(arguments)) as advance:
+        return session.client.enqueue_many(session.name, arguments, on_stored=advance, **options)
 
 
 @click.command("pause")

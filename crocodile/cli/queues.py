@@ -2,7 +2,7 @@
 
 import click
 
-from crocodile.cli.printing import counted, one_line, print_json, print_table, relative
+from crocodile.cli.printing import counted, one_line, print_count, print_json, print_table, relative
 from crocodile.cli.session import Session, json_option, pass_session
 from crocodile.client.queues import QueueStatus
 from crocodile.client.sources import SourceStatus
@@ -21,8 +21,7 @@ def project_queues(session: Session, purge: str | None, as_json: bool) -> None:
     if purge is not None:
         if purge.lower() not in (names := [queue.name for queue in queues]):
             raise SettingError(f"There is no queue named {purge!r}.{did_you_mean(purge, names)}")
-        count = client.purge(purge)
-        print_json({"cancelled": count}) if as_json else click.echo(f"Cancelled {count:,} pending runs.")
+        print_count("cancelled", client.purge(purge), as_json)
     elif as_json:
         print_json(queues)
     else:

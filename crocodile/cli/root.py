@@ -19,15 +19,15 @@ ACTIONS = {
     "enqueue": ("queueing", "Add a run to the queue"),
     "next": ("status", "The coming slots"),
     "history": ("runs", "Its runs, newest first"),
-    "logs": ("runs", "What its runs printed"),
+    "logs": ("logs", "What its runs printed"),
     "pause": ("queueing", "Skip its slots and hold its queued runs"),
     "resume": ("queueing", "Undo pause"),
     "cancel": ("queueing", "End a running run, or remove a pending one"),
     "retry": ("queueing", "Give a failed run another attempt"),
 }
 COMMANDS = {
-    "new": ("authoring", "Write a job file"),
-    "check": ("authoring", "Load everything and list every problem"),
+    "new": ("new", "Write a job file"),
+    "check": ("check", "Load everything and list every problem"),
     "up": ("serving", "Run every job and pool under one supervisor"),
     "down": ("serving", "Stop what `up` started"),
     "tick": ("serving", "Run whatever is due, then exit"),

@@ -1,23 +1,18 @@
-"""Commands that list runs and show their output."""
+"""Commands that list runs."""
 
-import time
 from collections.abc import Sequence
 from typing import Any
 
 import click
 from msgspec import json
 
-from crocodile.cli.printing import clock, counted, one_line, paint, print_json, print_table
+from crocodile.cli.printing import clock, one_line, paint, print_count, print_json, print_table
 from crocodile.cli.session import Session, json_option, pass_session
 from crocodile.client import Client, Run
 from crocodile.errors import UnknownRun
 from crocodile.model.durations import format_duration
-from crocodile.model.output import read_output
 from crocodile.model.records import PENDING, STATES
 from crocodile.model.times import to_datetime
-
-_FOLLOW_EVERY = 0.2
-_STARTED = "running,retrying,succeeded,failed,cancelled"
 
 limit_option = click.option("--limit", type=click.IntRange(1), default=20, show_default=True, metavar="N")
 state_option = click.option(
@@ -43,13 +38,18 @@ def _print_runs(runs: Sequence[Run], as_json: bool) -> None:
 
 
 def _row(run: Run) -> list[str]:
-    progress = (
-        f"{run.progress['done']:g} of {run.progress['total']:g}" if run.progress and run.state == "running" else None
-    )
-    value = run.args or None if run.result is None else run.result
-    detail = progress or run.reason or ("" if value is None else json.encode(value).decode())
     took = "-" if run.duration is None else format_duration(run.duration)
-    return [str(run.id), run.job, run.state, clock(run.due_at), took, str(run.attempt), one_line(detail)]
+    return [str(run.id), run.job, run.state, clock(run.due_at), took, str(run.attempt), one_line(_detail(run))]
+
+
+def _detail(run: Run) -> str:
+    if run.progress and run.state == "running":
+        return f"{run.progress['done']:g} of {run.progress['total']:g}"
+    if run.reason:
+        return run.reason
+    if run.result is not None:
+        return json.encode(run.result).decode()
+    return json.encode(run.args).decode() if run.args else ""
 
 
 @click.command("history")
@@ -102,7 +102,7 @@ def project_runs(
     elif cancel or retry:
         count = client.cancel_many(**filters) if cancel else client.retry_many(**filters)
         done = "cancelled" if cancel else "retried"
-        click.echo(json.encode({done: count}) if as_json else f"{done.capitalize()} {counted(count, 'run')}.")
+        print_count(done, count, as_json)
     else:
         _print_runs(client.runs(limit=limit, **filters), as_json)
 
@@ -119,56 +119,3 @@ def _print_run(client: Client, run: Run, as_json: bool) -> None:
         click.echo()
         rows = [[clock(to_datetime(entry.at)), entry.kind, entry.by, one_line(entry.text, 120)] for entry in journal]
         print_table(["TIME", "EVENT", "BY", "DETAIL"], rows)
-
-
-@click.command("logs")
-@click.option("-f", "--follow", is_flag=True, help="Keep printing: until Ctrl-C, or with --run until that run ends.")
-@click.option("--run", "run_id", metavar="ID", help="Only this run's output.")
-@click.option(
-    "--limit", type=click.IntRange(1), default=10, show_default=True, metavar="N", help="How many runs to go back."
-)
-@pass_session
-def job_logs(session: Session, follow: bool, run_id: str | None, limit: int) -> None:
-    """What the job's latest runs printed, oldest first, with the traceback of each that failed."""
-    client, printer = session.client, _OutputPrinter(session.client, headings=run_id is None)
-    runs = [own_run(session, run_id)] if run_id else client.runs(session.name, state=_STARTED, limit=limit)[::-1]
-    if not runs and not follow:
-        click.echo(f"{session.name} has not run yet.", err=True)
-    since = runs[0].due_at if runs else None
-    while True:
-        for run in runs:
-            printer.show(run)
-        if not follow or (run_id and runs[0].finished):
-            return
-        time.sleep(_FOLLOW_EVERY)
-        runs = (
-            [client.get(run_id)] if run_id else client.runs(session.name, state=_STARTED, since=since, limit=200)[::-1]
-        )
-        printer.keep_only(runs)
-
-
-class _OutputPrinter:
-    """Prints what is new of each run."""
-
-    def __init__(self, client: Client, headings: bool) -> None:
-        self._client, self._headings = client, headings
-        self._offsets: dict[int, dict[int, int]] = {}
-        self._ended: set[int] = set()
-
-    def keep_only(self, runs: Sequence[Run]) -> None:
-        self._offsets = {run.id: self._offsets[run.id] for run in runs if run.id in self._offsets}
-        self._ended &= self._offsets.keys()
-
-    def show(self, run: Run) -> None:
-        if run.id in self._ended:
-            return
-        if run.id not in self._offsets and self._headings:
-            click.secho(f"-- {run.job}#{run.id}, due {clock(run.due_at)}: {run.state}", dim=True)
-        offsets = self._offsets.setdefault(run.id, {})
-        for output in self._client.details(run.id).outputs:
-            click.echo(read_output(output, offsets.get(output.starts, 0)), nl=False)
-            offsets[output.starts] = output.size
-        if run.finished:
-            self._ended.add(run.id)
-            if run.error:
-                click.secho(run.error, fg="red")

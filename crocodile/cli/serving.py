@@ -110,13 +110,15 @@ def _stop(session: Session, holders: list[Holder], grace: float | None) -> None:
 
 def _stop_job(session: Session, grace: float | None) -> Holder | None:
     name = session.name
-    if holder := session.pids.holder(name) if settings.is_job_name(name) else None:
+    if settings.is_job_name(name) and (holder := session.pids.holder(name)):
         _stop(session, [holder], grace)
-    elif others := [each for each in session.pids.holders() if name in each.details.jobs]:
+        return holder
+    if others := [each for each in session.pids.holders() if name in each.details.jobs]:
         raise CrocodileError(f"{name} runs under {others[0]}. Use `crocodile {name} pause`, or `crocodile down`.")
-    elif session.has_file(name) or session.client.catalog.job(name):
-        click.echo(f"{name} is not running.")
-    return holder
+    if not session.has_file(name):
+        session.client.catalog.job(name)  # Refuses a name that the store does not know either.
+    click.echo(f"{name} is not running.")
+    return None
 
 
 @click.command("stop")

@@ -24,12 +24,8 @@ class Session:
         pids_dir: str | None = None,
         log_format: str = "text",
     ) -> None:
-        self.directory, self.daemonize, self.pids_dir, self.json_log = (
-            directory,
-            daemonize,
-            pids_dir,
-            log_format == "json",
-        )
+        self.directory, self.daemonize, self.pids_dir = directory, daemonize, pids_dir
+        self.json_log = log_format == "json"
         self.job = ""
         """As it was typed."""
 
@@ -44,6 +40,15 @@ class Session:
         from crocodile.project.folder import Project
 
         return Project.find(self.directory)
+
+    def project_to_write(self) -> "Project":
+        """For commands that make jobs/ where there is none."""
+        from crocodile.project.folder import NoProject, Project
+
+        try:
+            return Project(self.directory) if self.directory else self.project
+        except NoProject:
+            return Project(".")
 
     @cached_property
     def client(self) -> "Client":

@@ -1,8 +1,7 @@
 """Commands that say how jobs stand."""
 
-from datetime import datetime
+from datetime import datetime, time
 from itertools import islice
-from typing import Any
 
 import click
 
@@ -109,7 +108,7 @@ def _row(status: JobStatus, now: float) -> list[str]:
 )
 @json_option
 @pass_session
-def job_next(session: Session, count: int, start: Any, as_json: bool) -> None:
+def job_next(session: Session, count: int, start: time | datetime | None, as_json: bool) -> None:
     """The job's coming slots."""
     record, now = session.client.catalog.job(session.name, "all"), session.client.store.now()
     job = record.definition
@@ -122,7 +121,7 @@ def job_next(session: Session, count: int, start: Any, as_json: bool) -> None:
         print_json([to_iso(slot, zone) for slot in slots])
         return
     for slot in slots:
-        moment: datetime = to_datetime(slot, zone)
+        moment = to_datetime(slot, zone)
         click.echo(f"{moment:%a} {moment.isoformat(' ', 'seconds')}  {relative(slot, now)}")
     if not slots:
         click.echo(f"{job.name} has no slots to come: it runs {job.words()}.")

@@ -1,11 +1,11 @@
 """`crocodile store copy`."""
 
 import os
-import sys
 from contextlib import closing
 
 import click
 
+from crocodile.cli.printing import counted, progress
 from crocodile.cli.session import Parsed, Session, pass_session
 from crocodile.errors import StoreError
 from crocodile.project.config import Config, read_prefix
@@ -47,11 +47,9 @@ def copy_store(session: Session, source: str, target: str, from_prefix: str | No
             raise StoreError(f"FROM and TO are the same store, {old.location}.")
         count = copy.check(old, new)
         try:
-            with click.progressbar(
-                length=count, label="Copying", file=sys.stderr, hidden=not sys.stderr.isatty()
-            ) as bar:
-                copy.copy(old, new, bar.update)
+            with progress("Copying", count) as advance:
+                copy.copy(old, new, advance)
         except BaseException:
             click.echo(f"{new.location} has only a part of the data. Empty it before you try again.", err=True)
             raise
-    click.echo(f"Copied {count:,} run{'s' * (count != 1)} to {new.location}. Set `store` in crocodile.toml to use it.")
+    click.echo(f"Copied {counted(count, 'run')} to {new.location}. Set `store` in crocodile.toml to use it.")

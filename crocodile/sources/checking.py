@@ -17,8 +17,6 @@ from crocodile.worker.environment import Environment
 
 def source_problems(project: Project, jobs: Collection[str]) -> list[tuple[str, str]]:
     """Each is a table of crocodile.toml, and what is wrong with its source."""
-    if not any(pool.source for pool in project.config.pools.values()):
-        return []
     command, patience = [sys.executable, "-P", "-m", __name__], project.config.import_timeout
     try:
         done = subprocess.run(

@@ -1,7 +1,8 @@
-"""Commands for writing jobs: `new` and `check`."""
+"""The `check` command."""
 
 import os
 import time
+from collections.abc import Iterator
 from importlib.util import find_spec
 
 import click
@@ -9,45 +10,10 @@ import click
 from crocodile.cli.printing import counted, paint, print_json
 from crocodile.cli.session import Session, json_option, pass_session
 from crocodile.client.catalog import survey
-from crocodile.errors import CrocodileError, did_you_mean
+from crocodile.errors import did_you_mean
 from crocodile.model.definition import Definition, resolve
 from crocodile.model.dependencies import refuse_bad_graphs
-from crocodile.model.settings import READERS, class_name, is_job_name, job_name, name_clash
-from crocodile.project.folder import NoProject, Project
-
-_TEMPLATE = """from crocodile import CrocodileJob
-
-
-class {class_name}(CrocodileJob):
-    interval = 10  # Seconds, or "5m", "1h30m". Or: cron = "0 5 * * *"
-
-    def run(self) -> None:
-        print("Still snapping.")
-"""
-
-
-@click.command("new")
-@click.argument("name")
-@pass_session
-def project_new(session: Session, name: str) -> None:
-    """Write jobs/NAME.py, a job that runs every 10 seconds. Makes jobs/ if there is none."""
-    job = job_name(name.removesuffix(".py").strip().replace(" ", "_"))
-    if not is_job_name(job) or not class_name(job).isidentifier():
-        raise click.UsageError(
-            f"{name!r} cannot be a job's name. Start with a letter; go on with letters, digits and '_'."
-        )
-    try:
-        project = Project(session.directory) if session.directory else session.project
-    except NoProject:
-        project = Project(".")
-    path = os.path.relpath(os.path.join(project.jobs_dir, project.job_file(job) or f"{job}.py"))
-    os.makedirs(project.jobs_dir, exist_ok=True)
-    try:
-        with open(path, "x", encoding="utf-8") as file:
-            file.write(_TEMPLATE.format(class_name=class_name(job)))
-    except FileExistsError:
-        raise CrocodileError(f"{path} exists, and was left as it is. Choose another name.") from None
-    click.echo(f"Wrote {path}. Run it with: crocodile {job} start")
+from crocodile.model.settings import READERS, job_name, name_clash
 
 
 @click.command("check")
@@ -59,15 +25,11 @@ def project_check(session: Session, as_json: bool) -> None:
     config, problems = project.config, []
     files = [file for file in project.python_files() if not file.startswith("_")]
     definitions: dict[str, Definition] = {}
-    for file, blueprint in sorted(survey(project, files, config.import_timeout).items()) if files else ():
+    blueprints = survey(project, files, config.import_timeout) if files else {}
+    for file, blueprint in sorted(blueprints.items()):
         name = job_name(file[:-3])
         if name in definitions:
-            problems.append(
-                (
-                    name,
-                    name_clash(definitions[name].blueprint.file, file),
-                )
-            )
+            problems.append((name, name_clash(definitions[name].blueprint.file, file)))
         definitions[name] = resolve(name, blueprint, None, project.overrides.get(name), config.job_defaults)
     known = set(definitions)
     if any(set(job.after) - known for job in definitions.values()):
@@ -77,6 +39,8 @@ def project_check(session: Session, as_json: bool) -> None:
     served = {queue for pool in config.pools.values() for queue in config.queues_of(pool, queues)}
     for name, job in definitions.items():
         problems += [(name, problem) for problem in _problems(job, served)]
+        if not job.error and job.schedule and job.schedule.begin(time.time()).next is None:
+            click.echo(f"Note: {name} will not run again, as its start_at has passed.", err=True)
     if any(pool.source for pool in config.pools.values()):
         from crocodile.sources.checking import source_problems
 
@@ -86,8 +50,9 @@ def project_check(session: Session, as_json: bool) -> None:
         print_json([{"job": name, "problem": problem} for name, problem in problems])
     else:
         broken = {name for name, _ in problems}
-        for name in (name for name in definitions if name not in broken):
-            click.echo(f"{paint('ready')}   {name}: {definitions[name].words()}")
+        for name, job in definitions.items():
+            if name not in broken:
+                click.echo(f"{paint('ready')}   {name}: {job.words()}")
         for _, problem in problems:
             click.echo(f"{paint('broken')}  " + problem.replace("\n", "\n        "))
         for variable, hint in _misspelt_variables(known):
@@ -109,8 +74,6 @@ def _problems(job: Definition, served: set[str]) -> list[str]:
             f"{job.name}: run() needs {', '.join(sorted(job.blueprint.signature.required))}, "
             "but a slot brings no arguments. Add defaults."
         )
-    if job.schedule and job.schedule.begin(time.time()).next is None:
-        click.echo(f"Note: {job.name} will not run again, as its start_at has passed.", err=True)
     if job.notify and not find_spec("apprise"):
         problems.append(f"{job.name}: notify needs Apprise: pip install 'crocodile-jobs[notify]'")
     elif job.notify:
@@ -121,11 +84,8 @@ def _problems(job: Definition, served: set[str]) -> list[str]:
     return problems
 
 
-def _misspelt_variables(jobs: set[str]) -> list[tuple[str, str]]:
-    parts = {variable: variable.lower().rpartition("_job_") for variable in os.environ}
-    hints = {
-        variable: did_you_mean(hook, READERS)
-        for variable, (job, _, hook) in parts.items()
-        if job in jobs and hook not in READERS
-    }
-    return [(variable, hint) for variable, hint in hints.items() if hint]
+def _misspelt_variables(jobs: set[str]) -> Iterator[tuple[str, str]]:
+    for variable in os.environ:
+        job, _, hook = variable.lower().rpartition("_job_")
+        if job in jobs and hook not in READERS and (hint := did_you_mean(hook, READERS)):
+            yield variable, hint
