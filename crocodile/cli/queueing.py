@@ -108,13 +108,16 @@ def job_resume(session: Session) -> None:
 @pass_session
 def job_cancel(session: Session, run_id: str | None, key: str | None, everything: bool) -> None:
     """End the job's running runs, with all that they started; or remove pending ones. Returns once they have ended."""
-    client, name, by_key = session.client, session.name, key is not None
+    client, name = session.client, session.name
+    if (run_id is not None) + (key is not None) + everything > 1:
+        raise click.UsageError("Give only one of --run, --key and --all.")
     if run_id is not None:
-        waiting_for = [client.cancel(own_run(session, run_id).id)]
-        count = 1
+        waiting_for, count = [client.cancel(own_run(session, run_id).id)], 1
+    elif key is not None:
+        waiting_for, count = [], client.cancel_many(job=name, key=key, state="pending")
     else:
-        waiting_for = [] if by_key else client.runs(name, state="running", limit=10_000)
-        count = client.cancel_many(job=name, key=key, state="pending" if by_key else None if everything else "running")
+        waiting_for = client.runs(name, state="running", limit=10_000)
+        count = client.cancel_many(job=name, state=None if everything else "running")
     for run in waiting_for:
         try:
             if run.reason != ORPHANED:
@@ -123,7 +126,7 @@ def job_cancel(session: Session, run_id: str | None, key: str | None, everything
             raise CrocodileError(
                 f"Run {run.id} is marked as cancelled, but its supervisor does not answer. Is it running?"
             ) from None
-    hint = "" if by_key or everything else " For pending runs, give --run, --key or --all."
+    hint = "" if key or everything else " For pending runs, give --run, --key or --all."
     click.echo(f"Cancelled {counted(count, 'run')}." if count else f"{name} has nothing to cancel.{hint}")
 
 
@@ -134,14 +137,15 @@ def job_cancel(session: Session, run_id: str | None, key: str | None, everything
 def job_retry(session: Session, run_id: str | None, everything: bool) -> None:
     """Give a run one more attempt. A supervisor that serves the job runs it."""
     client, name = session.client, session.name
+    if everything and run_id is not None:
+        raise click.UsageError("Give --run or --all, not both.")
     if everything:
         click.echo(f"Retried {counted(client.retry_many(job=name), 'run')}.")
         return
-    chosen = (
-        [own_run(session, run_id)]
-        if run_id is not None
-        else client.runs(name, state="failed,cancelled,retrying", limit=1)
-    )
-    if not chosen:
+    if run_id is not None:
+        run = own_run(session, run_id)
+    elif latest := client.runs(name, state="failed,cancelled,retrying", limit=1):
+        (run,) = latest
+    else:
         raise RunStateError(f"{name} has no failed run to retry.")
-    click.echo(f"Run {client.retry(chosen[0].id).id} is queued again.")
+    click.echo(f"Run {client.retry(run.id).id} is queued again.")

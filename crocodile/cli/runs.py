@@ -114,7 +114,8 @@ def _print_run(client: Client, run: Run, as_json: bool) -> None:
         return
     for field, value in run.to_json().items():
         if value is not None:
-            click.echo(f"{field + ':':19}{paint(str(value))}".replace("\n", "\n" + " " * 19))
+            text = value if isinstance(value, str) else json.encode(value).decode()
+            click.echo(f"{field + ':':19}{paint(text)}".replace("\n", "\n" + " " * 19))
     if journal:
         click.echo()
         rows = [[clock(to_datetime(entry.at)), entry.kind, entry.by, one_line(entry.text, 120)] for entry in journal]

@@ -1,5 +1,6 @@
 import os
 import pty
+import re
 import subprocess
 
 import pytest
@@ -31,6 +32,8 @@ def test_help_shows_where_to_begin(project):
         (["dummy", "run", "--args", "[1]"], 2, "must be a JSON object"),
         (["dummy", "enqueue", "--in", "soon"], 2, "expected a duration"),
         (["dummy", "logs", "--run", "99"], 1, "There is no run"),
+        (["dummy", "retry", "--run", "1", "--all"], 2, "not both"),
+        (["dummy", "cancel", "--run", "1", "--key", "k"], 2, "only one of"),
         (["../dummy", "start"], 1, "cannot be a job's name"),
         (["new", "dummy"], 1, "was left as it is"),
         (["up", "--only", "queued", "dumy"], 1, "Did you mean 'dummy'?"),
@@ -86,6 +89,27 @@ def test_logs_follow_a_running_run(any_project):
     assert (one.wait(), one.log()) == (0, "before\nafter\n")
     any_project.cli("talker", "run")
     until(lambda: every.log().count("before\nafter\n") == 2)
+
+
+def test_logs_follow_a_run_that_was_due_earlier_and_its_retry(project):
+    project.job(
+        "talker", "retries = 0\ndef run(self, word):\n    print(word, current_run().attempt)\n    assert word == 'new'"
+    )
+    backlog = project.client.enqueue("talker", {"word": "old"})
+    project.cli("talker", "run", "word=new")
+    follower = project.spawn("talker", "logs", "-f")
+    until(lambda: "new 1\n" in follower.log())
+    project.up()
+    until(lambda: "AssertionError" in follower.log())
+    project.client.retry(backlog)
+    until(lambda: follower.log().count("AssertionError") == 2)
+    assert re.findall(r"^\w+ \d$", follower.log(), re.MULTILINE) == ["new 1", "old 1", "old 2"]
+
+
+def test_one_run_shows_its_arguments_as_they_can_be_typed(project):
+    project.job("echo", "def run(self, **args): pass")
+    run_id = project.client.enqueue("echo", {"to": None, "urgent": True})
+    assert '{"to":null,"urgent":true}' in project.cli("runs", "--run", run_id).stdout
 
 
 def test_next_shows_the_coming_slots(project):
