@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from msgspec import Struct, json
+from msgspec import Struct, json, structs
 from starlette.responses import Response
 
 from crocodile.client import Client
@@ -89,8 +89,7 @@ def get_run(call: Call) -> Response:
 
 
 def edit_run(call: Call) -> Response:
-    body = call.body(RunChanges)
-    changes: dict[str, Any] = {name: getattr(body, name) for name in RunChanges.__struct_fields__}
+    changes = structs.asdict(call.body(RunChanges))
     if all(value is None for value in changes.values()):
         raise SettingError(f"There is nothing to change. Give one of {', '.join(changes)}.")
     return as_json(call.client.edit(call.path["id"], **changes).to_json())
@@ -108,13 +107,13 @@ def move_to_front(call: Call) -> Response:
     return as_json(call.client.move_to_front(call.path["id"]).to_json())
 
 
-def run_events(call: Call) -> Response:
-    return as_json([entry.to_json() for entry in call.client.journal(call.path["id"])])
+def run_events(call: Call, status: int = 200) -> Response:
+    return as_json([entry.to_json() for entry in call.client.journal(call.path["id"])], status)
 
 
 def add_note(call: Call) -> Response:
     call.client.note(call.path["id"], call.body(NoteBody).text)
-    return as_json([entry.to_json() for entry in call.client.journal(call.path["id"])], 201)
+    return run_events(call, 201)
 
 
 def run_output(call: Call) -> Response:

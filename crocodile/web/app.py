@@ -8,7 +8,7 @@ from starlette.types import ASGIApp
 
 from crocodile.client import Client
 from crocodile.errors import CrocodileError
-from crocodile.web import api, metrics, overview, pages, schedule_form
+from crocodile.web import api, job_pages, metrics, overview, report_pages, run_pages, schedule_form
 from crocodile.web.access import Access
 from crocodile.web.calls import Call, Site, route, route_path
 from crocodile.web.failures import refusal
@@ -27,7 +27,13 @@ def _static_file(call: Call) -> Response:
 
 
 ROUTES = [
-    *(each for module in (api, metrics, overview, pages, schedule_form) for each in module.ROUTES),
+    *api.ROUTES,
+    *metrics.ROUTES,
+    *overview.ROUTES,
+    *run_pages.ROUTES,
+    *job_pages.ROUTES,
+    *report_pages.ROUTES,
+    *schedule_form.ROUTES,
     route("GET", "/static/{name}", _static_file),
 ]
 

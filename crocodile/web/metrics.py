@@ -17,17 +17,6 @@ def _last_duration(job: JobStatus) -> float | None:
     return last.finished_at - last.started_at if last and last.started_at else None
 
 
-def _job_gauges(job: JobStatus) -> dict[tuple[str, str], float | None]:
-    return {
-        ("paused", "1 while the job is paused."): job.paused,
-        ("broken", "1 while the job cannot be loaded."): bool(job.error),
-        ("failures_in_a_row", "Failed runs since the last success."): job.record.streak,
-        ("last_success_timestamp_seconds", "When the job last succeeded."): job.record.last_success_at,
-        ("next_run_timestamp_seconds", "The job's next slot."): job.next_run_at,
-        ("last_duration_seconds", "How long its last finished run took."): _last_duration(job),
-    }
-
-
 class _Snapshot(Collector):
     """The label is `name`, as Prometheus keeps `job` for the scrape's own."""
 
@@ -51,8 +40,13 @@ class _Snapshot(Collector):
                 runs.add_metric([job.name, job.queue, stage], count)
             finished.add_metric([job.name, "succeeded"], job.record.successes)
             finished.add_metric([job.name, "failed"], job.record.failures)
-            for (name, meaning), value in _job_gauges(job).items():
-                gauge(f"job_{name}", meaning, {"name": job.name}, value)
+            labels, record = {"name": job.name}, job.record
+            gauge("job_paused", "1 while the job is paused.", labels, job.paused)
+            gauge("job_broken", "1 while the job cannot be loaded.", labels, bool(job.error))
+            gauge("job_failures_in_a_row", "Failed runs since the last success.", labels, record.streak)
+            gauge("job_last_success_timestamp_seconds", "When the job last succeeded.", labels, record.last_success_at)
+            gauge("job_next_run_timestamp_seconds", "The job's next slot.", labels, job.next_run_at)
+            gauge("job_last_duration_seconds", "How long its last finished run took.", labels, _last_duration(job))
         for queue in queue_statuses(self._catalog, jobs, supervisors):
             labels = {"queue": queue.name}
             gauge("queue_pending", "Pending runs.", labels, queue.pending)

@@ -17,10 +17,10 @@ from crocodile.client.reports import format_share
 from crocodile.model.durations import format_duration
 from crocodile.model.records import FINAL, PENDING, RunRecord
 from crocodile.web.calls import Call
+from crocodile.web.searching import STAGE_WORDS
 
 STATIC = Path(__file__).with_name("static")
 LONGEST_SHOWN = 20_000
-_STAGE_WORDS = {"retrying": "failing", "blocked": "waiting", "delayed": "future", "ready": "overdue"}
 _TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
@@ -61,7 +61,9 @@ def duration(seconds: float | None) -> str:
 
 
 def number(value: float) -> str:
-    return f"{value:,.0f}" if value % 1 == 0 or value >= 100 else f"{value:,.1f}" if value >= 1 else f"{value:.2g}"
+    if value % 1 == 0 or value >= 100:
+        return f"{value:,.0f}"
+    return f"{value:,.1f}" if value >= 1 else f"{value:.2g}"
 
 
 def _clip(value: object, most: int = LONGEST_SHOWN) -> str:
@@ -84,7 +86,7 @@ def _brief_arguments(encoded: str) -> str:
 def _stage_word(run: RunRecord, now: float) -> str:
     if run.stage == "delayed" and run.ready_at < now:
         return "overdue"
-    return "cancelling" if run.cancelling else _STAGE_WORDS.get(run.stage, run.stage)
+    return "cancelling" if run.cancelling else STAGE_WORDS.get(run.stage, run.stage)
 
 
 def run_time(run: RunRecord, now: float) -> float | None:

@@ -84,7 +84,9 @@ def _when(form: Form) -> dict[str, Any]:
 def to_edit(form: Form, current: Definition | None) -> Edit:
     settings: dict[str, Any] = {hook: text for hook in _OPTIONAL if (text := getattr(form, hook).strip())}
     if form.kind != "file":
-        settings |= dict.fromkeys(() if form.base else _WHEN) | _when(form)
+        if not form.base:
+            settings |= dict.fromkeys(_WHEN)  # None takes the file's own timing away.
+        settings |= _when(form)
     inherited = current.blueprint.settings.get("after", ()) if current and not form.base else ()
     if (after := READERS["after"](form.after)) != READERS["after"](inherited):
         settings["after"] = list(after) or None
@@ -170,15 +172,9 @@ def save(call: Call) -> Response:
 def form_page(call: Call) -> Response:
     jobs = {name: job.definition for name, job in call.client.catalog.jobs().items()}
     current = call.client.catalog.job(call.path["name"]).definition if call.path else None
-    return render(
-        call,
-        "schedule_form.html",
-        form=from_definition(current)
-        if current
-        else Form(base=call.query.get("job", ""), is_new="yes", weekdays=["1"]),
-        current=current,
-        classes=[name for name, job in jobs.items() if not job.error and not (job.edit and job.edit.base)],
-    )
+    form = from_definition(current) if current else Form(base=call.query.get("job", ""), is_new="yes", weekdays=["1"])
+    classes = [name for name, job in jobs.items() if not job.error and not (job.edit and job.edit.base)]
+    return render(call, "schedule_form.html", form=form, current=current, classes=classes)
 
 
 ROUTES = [

@@ -16,7 +16,8 @@ from crocodile.model.times import to_datetime
 
 FILTERS = ("job", "state", "queue", "key", "since", "until", "text")
 MAX_LIMIT = 1000
-_STAGES = {"failing": "retrying", "waiting": "blocked", "future": "delayed", "overdue": "ready"}
+STAGE_WORDS = {"retrying": "failing", "blocked": "waiting", "delayed": "future", "ready": "overdue"}
+_STAGES = {word: stage for stage, word in STAGE_WORDS.items()}
 
 
 def read_filters(client: Client, given: Mapping[str, str], now: float) -> RunFilter:
