@@ -39,11 +39,8 @@ def run_job(job: str | type, args: Mapping[str, Any] | None = None, *, attempt: 
             raise UnknownJob(f"There is no job named {job!r}.{did_you_mean(name, environment.project.job_files())}")
         job_class = environment.load(file)
     else:
-        environment, name, job_class = (
-            Environment(Project(os.fspath(root or "."))),
-            job.__module__.rpartition(".")[2],
-            job,
-        )
+        environment = Environment(Project(os.fspath(root or ".")))
+        name, job_class = job.__module__.rpartition(".")[2], job
     definition = resolve(name, describe(f"{name}.py", job_class, 0))
     if definition.error:
         raise JobLoadError(definition.error)

@@ -38,17 +38,17 @@ class CeleryJob(CrocodileJob):
     options: Any = None
     """For `apply_async`, such as {"queue": "reports"}. The job's own `queue` and `priority` are Crocodile's."""
 
+    _revoking: threading.Lock
+    _revoked: set[str]
+
     def __new__(cls) -> "CeleryJob":
         # Not in __init__, which a subclass may replace.
         job = super().__new__(cls)
         job._revoking, job._revoked = threading.Lock(), set()
         return job
 
-    _revoking: threading.Lock
-    _revoked: set[str]
-
     def run(self, /, **args: Any) -> Any:
-        (app, name), run = self._read_hooks(), cast(ActiveRun, current_run())
+        (app, name), run = self._read_hooks(), _active_run()
         if run.claim.starts > 1:
             # If Crocodile died during the last attempt, that task is still out there.
             self._revoke(self._task_id(run.claim.starts - 1))
@@ -72,7 +72,7 @@ class CeleryJob(CrocodileJob):
         raise _failure(name, result)
 
     def terminate(self) -> None:
-        self._revoke(self._task_id(cast(ActiveRun, current_run()).claim.starts))
+        self._revoke(self._task_id(_active_run().claim.starts))
 
     def _read_hooks(self) -> tuple[Any, str]:
         # A task object is callable, so `read_hook` would take it for a method and run it here.
@@ -88,7 +88,7 @@ class CeleryJob(CrocodileJob):
 
     def _task_id(self, start: int) -> str:
         """Can be worked out again by a later attempt, on any machine."""
-        run = cast(ActiveRun, current_run())
+        run = _active_run()
         return str(uuid.uuid5(uuid.NAMESPACE_URL, f"crocodile:{run.claim.job}/{run.id}/{run.claim.due_at}/{start}"))
 
     def _revoke(self, task_id: str) -> None:
@@ -100,6 +100,10 @@ class CeleryJob(CrocodileJob):
                     read_hook(self, "app").control.revoke(task_id, terminate=True, reply=True, timeout=_REPLY_PATIENCE)
                 except Exception as error:
                     print(f"Celery task {task_id} could not be revoked: {summarize_error(error)}", file=sys.stderr)
+
+
+def _active_run() -> ActiveRun:
+    return cast(ActiveRun, current_run())
 
 
 def _failure(name: str, result: Any) -> Exception:

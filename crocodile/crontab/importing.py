@@ -1,21 +1,16 @@
 """Deciding, for each line of a crontab, which job file it is or becomes."""
 
 import os
-from collections import Counter, defaultdict
-from collections.abc import Iterator
-from itertools import count
+from collections import defaultdict
 from pathlib import Path
 
 from msgspec import Struct
 
-from crocodile.crontab import shell
+from crocodile.crontab.naming import choose_names
 from crocodile.crontab.reading import Entry, Refusal, read_crontab
 from crocodile.crontab.source import Origin, origin_in, origin_of, render
 from crocodile.crontab.translating import Draft, has_user_column, translate
 from crocodile.project.folder import Project
-
-_FILLERS = {"a", "an", "the", "of", "to", "for", "and", "on", "in", "at", "from", "every", "run", "ansible"}
-_SAYS_LITTLE = {"curl", "wget", "find", "echo", "rm", "cat", "date", "printf", "mail", "touch", "ssh"}
 
 
 class NewJob(Struct, frozen=True):
@@ -60,7 +55,8 @@ def plan_import(project: Project, data: bytes, system: bool | None, reserved: fr
         except ValueError as problem:
             plan.refused.append(Refusal(entry.number, entry.text, str(problem).rstrip(".")))
     plan.refused.sort(key=lambda refusal: refusal.number)
-    plan.new = list(_named(drafts, {*project.job_files(), *reserved}))
+    names = choose_names(drafts, {*project.job_files(), *reserved})
+    plan.new = [NewJob(name, draft) for name, draft in zip(names, drafts, strict=True)]
     return plan
 
 
@@ -71,32 +67,6 @@ def _earlier_imports(project: Project) -> defaultdict[Origin, list[str]]:
         if path.is_file() and (origin := origin_in(path.read_bytes())):
             found[origin].append(file)
     return found
-
-
-def _named(drafts: list[Draft], taken: set[str]) -> Iterator[NewJob]:
-    """Each gets its plainest name that no other line wants as well, or else a number."""
-    choices = [_names_for(draft) for draft in drafts]
-    wanted = Counter(name for names in choices for name in set(names))
-    numbers: dict[str, Iterator[int]] = defaultdict(lambda: count(2))
-    for draft, names in zip(drafts, choices, strict=True):
-        name = next((name for name in names if wanted[name] == 1 and name not in taken), names[0])
-        while name in taken:
-            name = f"{names[0]}_{next(numbers[names[0]])}"
-        taken.add(name)
-        yield NewJob(name, draft)
-
-
-def _names_for(draft: Draft) -> list[str]:
-    program, arguments = shell.name_words(draft.settings["command"])
-    remark = [word for word in shell.slug(draft.entry.comment.partition("\n")[0]) if word not in _FILLERS]
-    plain = [shell.as_name(program)]
-    longer = [shell.as_name([*program[:3], word], 4) for word in arguments[:10]]
-    described = [shell.as_name(remark)] if remark else []
-    says_little = not program or program[0] in _SAYS_LITTLE
-    names = described + longer + plain if says_little else plain + longer + described
-    if draft.entry.schedule.startswith("@"):
-        names.append(shell.as_name([*program[:3], *shell.slug(draft.entry.schedule)], 4))
-    return names
 
 
 def write_job(project: Project, job: NewJob) -> None:

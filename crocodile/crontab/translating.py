@@ -82,10 +82,12 @@ def translate(entry: Entry, system: bool) -> Draft:
     if not shell.pieces(command):
         raise ValueError("it has no command")
     command, wrappers = shell.unwrap(command)
+    zone = _read_variable(entry, "CRON_TZ", parse_zone)
+    delay = _read_variable(entry, "RANDOM_DELAY", whole_number(0, 1440))
     settings = {
         "cron": entry.schedule,
-        "timezone": _read_variable(entry, "CRON_TZ", parse_zone),
-        "jitter": (minutes := _read_variable(entry, "RANDOM_DELAY", whole_number(0, 1440))) and f"{minutes}m",
+        "timezone": zone,
+        "jitter": f"{delay}m" if delay else None,
         "user": user,
         "command": command,
         "stdin": stdin,

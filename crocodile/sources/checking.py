@@ -33,7 +33,9 @@ def _main() -> None:
     answer = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # What the project's code prints must not get into the answer.
     environment, jobs, problems = Environment(Project(".")), json.decode(sys.stdin.buffer.read()), []
-    for pool in (pool for pool in environment.project.config.pools.values() if pool.source):
+    for pool in environment.project.config.pools.values():
+        if not pool.source:
+            continue
         try:
             environment.set_up()
             recipe = Recipe(pool)

@@ -7,7 +7,7 @@ from crocodile.client.catalog import Catalog
 from crocodile.errors import QueueFull, UnknownJob
 from crocodile.model.arguments import printable
 from crocodile.model.changes import Room
-from crocodile.model.records import PENDING, NewRun
+from crocodile.model.records import NewRun
 from crocodile.sources import Message, Source
 from crocodile.sources.options import Recipe
 from crocodile.sources.reading import Unreadable, read_message
@@ -91,7 +91,7 @@ class Intake:
         jobs = store.jobs(self._watched | self._fed).values()
         room = self._recipe.backlog - sum(job.counts["ready"] + job.counts["blocked"] for job in jobs)
         for queue in config.max_pending.keys() & {job.definition.queue for job in jobs}:
-            pending = sum(job.counts[stage] for job in jobs if job.definition.queue == queue for stage in PENDING)
+            pending = sum(job.pending for job in jobs if job.definition.queue == queue)
             room = min(room, config.max_pending[queue] - pending)
         return room
 
