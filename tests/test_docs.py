@@ -1,10 +1,9 @@
 """The manual's examples are run, and its reference is held against the code."""
 
-import os
 import re
 import subprocess
 import sys
-from pathlib import Path
+import tomllib
 
 import pytest
 
@@ -12,18 +11,13 @@ from crocodile.cli.root import ACTIONS, COMMANDS
 from crocodile.client import Run
 from crocodile.model.settings import READERS
 from crocodile.project import config
+from tests.support.manual import ROOT, blocks, examples, shell
 
-ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-
-
-def blocks(page):
-    return re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/jobs.md", "docs/schedules.md", "docs/queue.md"])
 def test_examples_run(project, page):
-    env = project.env | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
     supervisor = None
     for language, text in blocks(ROOT / page):
         if language == "toml":
@@ -32,12 +26,36 @@ def test_examples_run(project, page):
             project.write(text.split()[1], text)
         elif language == "python":
             supervisor = supervisor or project.up()
-            subprocess.run([sys.executable, "-c", text], cwd=project.root, env=env, check=True)
+            subprocess.run([sys.executable, "-c", text], cwd=project.root, env=project.env, check=True)
         elif language == "console":
             for command, shown in re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", text, re.MULTILINE):
-                printed = subprocess.check_output(command, shell=True, cwd=project.root, env=env, text=True)
+                printed = shell(project, command)
                 assert all(line in printed for line in shown.splitlines())
     assert "0 problems" in project.cli("check").stdout
+
+
+def test_new_writes_the_file_that_the_readme_shows(project):
+    project.cli("new", "dummy")
+    assert ("python", f"# jobs/dummy.py\n{(project.root / 'jobs/dummy.py').read_text()}") in blocks(ROOT / "README.md")
+
+
+def test_a_pool_gets_numbered_supervisors(project):
+    project.configure(examples("queue.md", "toml")[0])
+    project.write("jobs/ring_alarm.py", examples("queue.md", "python")[0])
+    shell(project, examples("queue.md", "sh")[0] * 2)
+    served = {owner.name: [pool.name for pool in owner.pools] for owner in project.client.catalog.supervisors()}
+    assert served == {"worker1": ["comms"], "worker2": ["comms"]}
+
+
+def test_completion_is_set_up_in_bash(project):
+    line = examples("reference.md", "sh")[0].splitlines()[0]
+    assert "_crocodile_completion" in shell(project, f"{line}\ncomplete -p crocodile")
+
+
+def test_the_extras_to_install_exist():
+    named = {extra for page in PAGES for extra in re.findall(r"crocodile-jobs\[(\w+)\]", page.read_text())}
+    extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+    assert named == extras.keys() - {"dev", "bench"}
 
 
 def test_the_reference_names_everything():

@@ -2,9 +2,8 @@
 
 import re
 import shutil
-from pathlib import Path
 
-ROOT = Path(__file__).parents[2]
+from tests.support.manual import ROOT
 
 
 def copy_example(name, project):

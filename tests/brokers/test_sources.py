@@ -6,6 +6,7 @@ from contextlib import closing
 
 from crocodile.sources.checking import source_problems
 from tests.brokers.material import copy_example, listings, source_of
+from tests.support.manual import examples
 from tests.support.waiting import until
 
 
@@ -18,12 +19,15 @@ def test_the_manuals_source_makes_runs_and_shows_its_health(any_project):
     project.write("spool.py", listings()["spool.py"])
     project.configure(listings()["crocodile.toml"])
     project.job("greet", "def run(self, who): return who")
+    project.job("send_welcome", "def run(self, user): return user")
     assert (source_of(project).name, source_of(project).state) == ("inbox", "stopped")
 
     drop(project, "a", {"job": "greet", "args": {"who": "Ann"}})
     drop(project, "b", {"job": "gret"})
+    drop(project, "c", json.loads(examples("extensions.md", "json")[0]))
     supervisor = project.up()
     assert project.runs("greet", 1, state="succeeded")[0].result == "Ann"
+    assert [(run.result, run.priority) for run in project.runs("send_welcome", 1, state="succeeded")] == [(7, 5)]
     until(lambda: source_of(project).healthy)
     assert [path.name for path in (project.root / "incoming").iterdir()] == ["b.unreadable"]
     until(lambda: "[inbox] inbox Set aside message 'b.json'" in supervisor.log())

@@ -5,6 +5,8 @@ import sys
 
 import pytest
 
+from tests.support.manual import examples
+
 
 def test_it_is_called_once_in_each_worker_before_jobs_load(project):
     project.write("shop/boot.py", "calls = []\ndef setup(): calls.append('called')")
@@ -34,7 +36,7 @@ def site(project):
     project.write("shop/__init__.py", "")
     project.write("shop/models.py", "from django.db import models\nclass Order(models.Model): pass")
     project.env.pop("DJANGO_SETTINGS_MODULE", None)
-    project.configure('setup = "django"\n[pools.default]\nprocesses = 1')
+    project.configure(examples("deployment.md", "toml")[0] + "[pools.default]\nprocesses = 1")
     return project
 
 

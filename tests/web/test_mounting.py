@@ -10,6 +10,7 @@ from starlette.responses import RedirectResponse
 from starlette.testclient import TestClient
 
 from crocodile.web import asgi_app, wsgi_app
+from tests.support.manual import examples
 from tests.support.waiting import accepts, free_port, until
 from tests.web.dashboards import add_jobs
 
@@ -33,6 +34,19 @@ if sys.argv[2] == "asgi":
 else:
     from django.core.management import execute_from_command_line
     execute_from_command_line(["site", "runserver", "--noreload", sys.argv[1]])
+"""
+DJANGO_VISITS = """
+from types import SimpleNamespace
+from django.conf import settings
+settings.configure(ROOT_URLCONF="urls", ALLOWED_HOSTS=["testserver"])
+from django.test import RequestFactory
+from django.urls import resolve
+
+for is_staff in (False, True):
+    request = RequestFactory().get("/jobs/api/jobs")
+    request.user = SimpleNamespace(is_staff=is_staff)
+    found = resolve(request.path)
+    print(found.func(request, **found.kwargs).status_code)
 """
 
 
@@ -102,6 +116,52 @@ def test_under_django(project, protocol):
                 assert http.get(f"{PREFIX}/", headers={"Host": "other.example"}).status_code == 400
         finally:
             site.kill()
+
+
+def check_manuals_example(http):
+    assert http.get("/jobs/api/jobs").status_code == 403
+    http.get("/sign-in")
+    assert http.get("/jobs/api/jobs").json() == []
+
+
+def test_the_manuals_example_for_fastapi(project, monkeypatch):
+    from fastapi import FastAPI, Request
+    from starlette.middleware.sessions import SessionMiddleware
+
+    app = FastAPI()
+    app.add_middleware(SessionMiddleware, secret_key="x")
+
+    @app.get("/sign-in")
+    def sign_in(request: Request):
+        request.session["admin_name"] = "ann"
+
+    monkeypatch.chdir(project.root)
+    exec(examples("dashboard.md", "python")[0], {"app": app})
+    with TestClient(app) as http:
+        check_manuals_example(http)
+
+
+def test_the_manuals_example_for_flask(project, monkeypatch):
+    import flask
+
+    app = flask.Flask(__name__)
+    app.secret_key = "x"
+
+    @app.get("/sign-in")
+    def sign_in():
+        flask.session["admin_name"] = "ann"
+        return ""
+
+    monkeypatch.chdir(project.root)
+    exec(examples("dashboard.md", "python")[1], {"app": app})
+    with httpx.Client(transport=httpx.WSGITransport(app), base_url="http://shop.example") as http:
+        check_manuals_example(http)
+
+
+def test_the_manuals_example_for_django(project):
+    project.write("urls.py", examples("dashboard.md", "python")[2])
+    printed = subprocess.check_output([sys.executable, "-c", DJANGO_VISITS], cwd=project.root, env=project.env)
+    assert printed.split() == [b"403", b"200"]
 
 
 @pytest.mark.parametrize("make", [asgi_app, wsgi_app])

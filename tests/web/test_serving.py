@@ -1,10 +1,10 @@
 import os
 import re
+import shlex
 import shutil
 import signal
 import socket
 import subprocess
-from pathlib import Path
 
 import httpx
 import psutil
@@ -12,10 +12,11 @@ import pytest
 
 from crocodile.errors import SettingError
 from crocodile.web import server
+from tests.support.manual import ROOT, examples
 from tests.support.waiting import until
 from tests.web.dashboards import add_jobs, printed_address
 
-ROOT = Path(__file__).parents[2]
+USUAL_ORIGIN = f"http://127.0.0.1:{server.DEFAULT_PORT}"
 
 
 def request(method, url, token, **options):
@@ -71,11 +72,13 @@ def test_up_serves_the_dashboard_and_keeps_its_token_when_the_worker_dies(projec
 def test_the_manuals_examples_work_on_the_demo(project):
     ignored = shutil.ignore_patterns(".state", "pids", "logs")
     shutil.copytree(ROOT / "examples/demo", project.root, dirs_exist_ok=True, ignore=ignored)
-    process = project.spawn("web", "--port", 0, env={"CROCODILE_WEB_TOKEN": "fixed"})
+    command, shown = examples("dashboard.md", "console")[0].splitlines()
+    settings = {"CROCODILE_WEB_TOKEN": "fixed", "CROCODILE_WEB_PORT": "0"}
+    process = project.spawn(*shlex.split(command, comments=True)[2:], env=settings)
     origin, token = printed_address(process)
-    assert token == "fixed"
-    examples = "".join(re.findall(r"```sh\n(.*?)```", (ROOT / "docs/api.md").read_text(), re.S))
-    script = examples.replace("http://127.0.0.1:8642", origin).replace("curl ", "curl --fail-with-body -sS ")
+    assert process.log() == shown.replace(USUAL_ORIGIN, origin).replace("…", "fixed\n")
+    (script,) = examples("api.md", "sh")
+    script = script.replace(USUAL_ORIGIN, origin).replace("curl ", "curl --fail-with-body -sS ")
     environment = {"PATH": os.environ["PATH"], "CROCODILE_WEB_TOKEN": token}
     subprocess.run(["sh", "-ec", script], env=environment, check=True)
     assert [run.args["to"] for run in project.client.runs("send_email")] == ["ann@example.com"]
