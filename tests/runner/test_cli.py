@@ -131,3 +131,17 @@ def test_closing_the_terminal_stops_a_foreground_job(project):
     project.runs("dummy", 1, state="succeeded")
     os.close(ours)
     assert process.wait(30) == 0
+
+
+def test_check_notes_what_will_have_no_effect(project):
+    project.job("launch", "start_at = '2001-01-01T00:00'\ndef run(self): pass")
+    done = project.cli("check", env={"LAUNCH_JOB_TIMOUT": "5", "LAUNCH_JOB_SERVICE_HOST": "x"})
+    assert "launch will not run again" in done.stderr
+    assert re.findall(r"Note: (.*)", done.stdout) == ["LAUNCH_JOB_TIMOUT overrides nothing. Did you mean 'timeout'?"]
+
+
+def test_stop_leaves_a_job_that_up_serves(project):
+    project.job("dummy", IDLE)
+    assert project.cli("dummy", "stop").stdout == "dummy is not running.\n"
+    project.up()
+    assert "crocodile dummy pause" in project.cli("dummy", "stop", code=1).stderr
