@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from crocodile.cli.arguments import read_arguments, read_object, run_arguments
-from crocodile.cli.printing import counted, print_json
+from crocodile.cli.printing import counted, print_json, progress
 from crocodile.cli.runs import own_run
 from crocodile.cli.session import Parsed, Session, json_option, pass_session
 from crocodile.client.client import ORPHANED
@@ -56,16 +56,22 @@ def job_enqueue(
         if wait or "key" in options or "if_exists" in options:
             raise click.UsageError("--key, --if-exists and --wait are for one run, and do not go with --stdin.")
         ids = _enqueue_lines(session, args, options)
-        print_json(ids) if as_json else click.echo("".join(f"{run_id}\n" for run_id in ids), nl=False)
+        if as_json:
+            print_json(ids)
+        elif ids:
+            click.echo("\n".join(map(str, ids)))
         return
     run_id = client.enqueue(session.name, args, **options)
-    if not wait:
-        print_json(client.get(run_id).to_json()) if as_json else click.echo(run_id)
-        return
-    run = client.wait(run_id)
-    print_json(run.to_json() if as_json else run.result)
-    if run.state != "succeeded":
-        raise CrocodileError(f"Run {run.id} {'failed' if run.state == 'failed' else f'was {run.state}'}: {run.reason}")
+    if wait:
+        run = client.wait(run_id)
+        print_json(run.to_json() if as_json else run.result)
+        if run.state != "succeeded":
+            ended = "failed" if run.state == "failed" else f"was {run.state}"
+            raise CrocodileError(f"Run {run.id} {ended}: {run.reason}")
+    elif as_json:
+        print_json(client.get(run_id).to_json())
+    else:
+        click.echo(run_id)
 
 
 def _enqueue_lines(session: Session, shared: dict[str, Any], options: dict[str, Any]) -> list[int]:
@@ -75,10 +81,8 @@ def _enqueue_lines(session: Session, shared: dict[str, Any], options: dict[str, 
     except UnicodeDecodeError:
         raise click.UsageError("Standard input is not UTF-8 text. Save it as UTF-8.") from None
     arguments = [shared | read_object(line, f"Line {number}") for number, line in enumerate(lines, 1) if line.strip()]
-    with click.progressbar(
-        length=len(arguments), label="Enqueuing", file=sys.stderr, hidden=not sys.stderr.isatty()
-    ) as bar:
-        return session.client.enqueue_many(session.name, arguments, on_stored=bar.update, **options)
+    with progress("Enqueuing", len(arguments)) as advance:
+        return session.client.enqueue_many(session.name, arguments, on_stored=advance, **options)
 
 
 @click.command("pause")
@@ -104,13 +108,16 @@ def job_resume(session: Session) -> None:
 @pass_session
 def job_cancel(session: Session, run_id: str | None, key: str | None, everything: bool) -> None:
     """End the job's running runs, with all that they started; or remove pending ones. Returns once they have ended."""
-    client, name, by_key = session.client, session.name, key is not None
+    client, name = session.client, session.name
+    if (run_id is not None) + (key is not None) + everything > 1:
+        raise click.UsageError("Give only one of --run, --key and --all.")
     if run_id is not None:
-        waiting_for = [client.cancel(own_run(session, run_id).id)]
-        count = 1
+        waiting_for, count = [client.cancel(own_run(session, run_id).id)], 1
+    elif key is not None:
+        waiting_for, count = [], client.cancel_many(job=name, key=key, state="pending")
     else:
-        waiting_for = [] if by_key else client.runs(name, state="running", limit=10_000)
-        count = client.cancel_many(job=name, key=key, state="pending" if by_key else None if everything else "running")
+        waiting_for = client.runs(name, state="running", limit=10_000)
+        count = client.cancel_many(job=name, state=None if everything else "running")
     for run in waiting_for:
         try:
             if run.reason != ORPHANED:
@@ -119,7 +126,7 @@ def job_cancel(session: Session, run_id: str | None, key: str | None, everything
             raise CrocodileError(
                 f"Run {run.id} is marked as cancelled, but its supervisor does not answer. Is it running?"
             ) from None
-    hint = "" if by_key or everything else " For pending runs, give --run, --key or --all."
+    hint = "" if key or everything else " For pending runs, give --run, --key or --all."
     click.echo(f"Cancelled {counted(count, 'run')}." if count else f"{name} has nothing to cancel.{hint}")
 
 
@@ -130,14 +137,15 @@ def job_cancel(session: Session, run_id: str | None, key: str | None, everything
 def job_retry(session: Session, run_id: str | None, everything: bool) -> None:
     """Give a run one more attempt. A supervisor that serves the job runs it."""
     client, name = session.client, session.name
+    if everything and run_id is not None:
+        raise click.UsageError("Give --run or --all, not both.")
     if everything:
         click.echo(f"Retried {counted(client.retry_many(job=name), 'run')}.")
         return
-    chosen = (
-        [own_run(session, run_id)]
-        if run_id is not None
-        else client.runs(name, state="failed,cancelled,retrying", limit=1)
-    )
-    if not chosen:
+    if run_id is not None:
+        run = own_run(session, run_id)
+    elif latest := client.runs(name, state="failed,cancelled,retrying", limit=1):
+        (run,) = latest
+    else:
         raise RunStateError(f"{name} has no failed run to retry.")
-    click.echo(f"Run {client.retry(chosen[0].id).id} is queued again.")
+    click.echo(f"Run {client.retry(run.id).id} is queued again.")

@@ -17,8 +17,6 @@ from crocodile.worker.environment import Environment
 
 def source_problems(project: Project, jobs: Collection[str]) -> list[tuple[str, str]]:
     """Each is a table of crocodile.toml, and what is wrong with its source."""
-    if not any(pool.source for pool in project.config.pools.values()):
-        return []
     command, patience = [sys.executable, "-P", "-m", __name__], project.config.import_timeout
     try:
         done = subprocess.run(
@@ -35,7 +33,9 @@ def _main() -> None:
     answer = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # What the project's code prints must not get into the answer.
     environment, jobs, problems = Environment(Project(".")), json.decode(sys.stdin.buffer.read()), []
-    for pool in (pool for pool in environment.project.config.pools.values() if pool.source):
+    for pool in environment.project.config.pools.values():
+        if not pool.source:
+            continue
         try:
             environment.set_up()
             recipe = Recipe(pool)
