@@ -150,12 +150,11 @@ class Executor:
             from crocodile.worker.command import run_command
 
             return run_command(definition.command, run, self._environment.project.root)
-        if blueprint.signature and (args or blueprint.signature.required):
-            try:
-                blueprint.signature.check(definition.name, args)
-            except InvalidArguments as mismatch:
-                raise Abort(str(mismatch)) from None
-        return job.run(**args)
+        try:
+            return job.run(**args)
+        except TypeError:
+            _abort_if_misfit(definition, args)
+            raise
 
     def _call_back(self, run: ActiveRun, outcome: Outcome, value: object, error: BaseException | None) -> None:
         """A hook that raises is reported in the run's output, and changes nothing."""
@@ -201,6 +200,15 @@ class Executor:
             print(f"terminate raised:\n{format_error(failure)}", file=sys.stderr)
         if interrupt := run.interrupt:
             interrupt()
+
+
+def _abort_if_misfit(definition: Definition, args: dict[str, Any]) -> None:
+    """Arguments that `run` cannot take would not fit in another attempt either."""
+    try:
+        if signature := definition.blueprint.signature:
+            signature.check(definition.name, args)
+    except InvalidArguments as mismatch:
+        raise Abort(str(mismatch)) from None
 
 
 def _explain(outcome: Outcome, error: BaseException) -> None:

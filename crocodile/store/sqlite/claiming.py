@@ -16,7 +16,7 @@ _HEADS = f"""SELECT {_RUN}, ready, {_LIMITS} FROM jobs INDEXED BY jobs_by_head C
              WHERE queue = ? AND head_id IS NOT NULL AND NOT paused AND coalesce(concurrency - running, 1) > 0
                AND EXISTS (SELECT 1 FROM served WHERE served.owner = ? AND served.job = name)
              ORDER BY head_rank, head_at, head_id"""
-_READY = f"""SELECT {_RUN} FROM runs INDEXED BY runs_ready
+_READY = f"""SELECT {_RUN} FROM runs INDEXED BY runs_in_turn
              WHERE job = ? AND stage = 'ready' ORDER BY rank, ready_at, id LIMIT ?"""
 _WIDTH = len(_RUN.split(","))
 
@@ -88,7 +88,7 @@ class Claimer:
         ]
         self._db.execute(
             """UPDATE runs SET stage = 'running', owner = ?, started_at = max(?, ready_at), attempt = attempt + 1,
-                   starts = starts + 1, done = NULL, total = NULL
+                   starts = starts + 1, done = NULL, total = NULL, spare = NULL
                WHERE id IN (SELECT value FROM json_each(?))""",
             (self._owner, self._now, to_json([claim.id for claim in claims])),
         )

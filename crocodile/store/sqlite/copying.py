@@ -60,7 +60,7 @@ def restore(db: Connection, chunk: Chunk) -> None:
     db.executemany("INSERT INTO memos VALUES (?, ?)", chunk.memos.items())
     values = ", ".join("-?" if name == "priority" else "?" for name in reading.RUN_COLUMNS)
     for run, details in chunk.runs:
-        db.execute(f"INSERT INTO runs VALUES ({values})", structs.astuple(run))
+        db.execute(f"INSERT INTO runs VALUES ({values}, NULL)", structs.astuple(run))
         db.executemany(
             "INSERT INTO attempts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", map(structs.astuple, details.attempts)
         )

@@ -158,7 +158,9 @@ class Database:
                 fcntl.flock(turn, fcntl.LOCK_EX)
             if not os.path.exists(self.path):
                 os.close(os.open(self.path, os.O_CREAT | os.O_WRONLY, 0o600))
-            db = sqlite3.connect(self.path, timeout=0, isolation_level=None, check_same_thread=False)
+            db = sqlite3.connect(
+                self.path, timeout=0, isolation_level=None, check_same_thread=False, cached_statements=300
+            )
             try:
                 self._prepare(db, turn)
             except BaseException:

@@ -10,7 +10,7 @@ from crocodile.model.schedule import Cursor
 from crocodile.store.sqlite.claiming import Claimer
 from crocodile.store.sqlite.database import to_json
 from crocodile.store.sqlite.finishing import finish_all
-from crocodile.store.sqlite.ledger import Ledger
+from crocodile.store.sqlite.ledger import Ledger, runs_in
 
 _PROMOTED_AT_ONCE = 5000
 _OWNED = "id = ? AND starts = ? AND owner = ? AND stage = 'running'"
@@ -104,8 +104,8 @@ def _release(ledger: Ledger, release: Release, batch: Batch) -> None:
     if job is None or json.decode(job[0]) != release.expected:
         return
     unblocked = db.execute(
-        """UPDATE runs SET stage = 'ready', ready_at = max(ready_at, ?3) WHERE id = (
-               SELECT id FROM runs WHERE stage = 'blocked' AND job = ?1 AND due_at <= ?2
+        f"""UPDATE runs SET stage = 'ready', ready_at = max(ready_at, ?3) WHERE id = (
+               SELECT id FROM {runs_in("blocked")} AND job = ?1 AND due_at <= ?2
                ORDER BY due_at, id LIMIT 1)""",
         (release.job, batch.horizon, batch.now),
     )

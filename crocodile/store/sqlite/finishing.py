@@ -1,6 +1,9 @@
 """Recording how attempts ended."""
 
 from collections import Counter
+from collections.abc import Sequence
+from functools import cache
+from itertools import chain
 from sqlite3 import Connection
 
 from msgspec import structs
@@ -11,13 +14,16 @@ from crocodile.model.tally import tally, totals_of
 from crocodile.store.sqlite.database import to_json
 from crocodile.store.sqlite.ledger import Ledger
 
+_AT_ONCE = 64
 # sqlite3 is slow to bind a None, so 0 and '' stand for it.
-_END = """UPDATE runs SET started_at = coalesce(nullif(?4, 0), started_at), finished_at = ?5, cpu = nullif(?6, 0),
-              memory = nullif(?7, 0), result = nullif(?8, ''), cancelling = 0, {}
-          WHERE id = ?1 AND starts = ?2 AND owner = ?3 AND stage = 'running'"""
-_SUCCEED = _END.format("stage = 'succeeded', solo = 0, reason = NULL, error = NULL")
-_SET_BACK = _END.format("stage = ?9, attempt = ?10, ready_at = ?11, solo = ?12, reason = ?13, error = ?14")
-_SET_BACK += " AND (?5 IS NOT NULL OR NOT cancelling)"
+_ENDING = """started_at = coalesce(nullif(column3, 0), started_at), finished_at = nullif(column4, 0),
+             cpu = nullif(column5, 0), memory = nullif(column6, 0), result = nullif(column7, ''), cancelling = 0"""
+_HELD = "id = column1 AND starts = column2 AND owner = ? AND +stage = 'running'"
+_SUCCEED = f"""UPDATE runs SET {_ENDING}, stage = 'succeeded', solo = 0, reason = NULL, error = NULL
+               FROM (VALUES {{}}) WHERE {_HELD}"""
+_SET_BACK = f"""UPDATE runs SET {_ENDING}, stage = column8, attempt = column9, ready_at = column10, solo = column11,
+                    reason = column12, error = column13
+                FROM (VALUES {{}}) WHERE {_HELD} AND (column4 OR NOT cancelling)"""
 
 
 class Stale(Exception):
@@ -28,11 +34,11 @@ def finish_all(ledger: Ledger, finishes: list[Finish], owner: str) -> None:
     db = ledger.db
     _restamp(db, finishes)
     successes = [
-        (f.run_id, f.starts, owner, f.started_at or 0, f.finished_at, f.cpu or 0, f.memory or 0, f.result or "")
+        (f.run_id, f.starts, f.started_at or 0, f.finished_at, f.cpu or 0, f.memory or 0, f.result or "")
         for f in finishes
         if f.stage == "succeeded"
     ]
-    changed = db.executemany(_SUCCEED, successes).rowcount
+    changed = _update(db, _SUCCEED, successes, owner)
     if len(successes) < len(finishes):
         changed += _set_back(db, [finish for finish in finishes if finish.stage != "succeeded"], owner)
     if changed < len(finishes):
@@ -50,12 +56,26 @@ def _set_back(db: Connection, finishes: list[Finish], owner: str) -> int:
     )
     rows = [
         (
-            *(f.run_id, f.starts, owner, f.started_at or 0, f.finished_at if f.stage in FINAL else None),
+            *(f.run_id, f.starts, f.started_at or 0, f.finished_at if f.stage in FINAL else 0),
             *(f.cpu or 0, f.memory or 0, f.result or "", f.stage, f.attempt, f.ready_at, f.solo, f.reason, f.error),
         )
         for f in finishes
     ]
-    return db.executemany(_SET_BACK, rows).rowcount
+    return _update(db, _SET_BACK, rows, owner)
+
+
+def _update(db: Connection, statement: str, rows: Sequence[tuple[object, ...]], owner: str) -> int:
+    """Many rows in one statement, which then opens each index once. Returns how many runs it changed."""
+    changed = 0
+    for start in range(0, len(rows), _AT_ONCE):
+        some = rows[start : start + _AT_ONCE]
+        changed += db.execute(_with_values(statement, len(some), len(some[0])), [*chain(*some), owner]).rowcount
+    return changed
+
+
+@cache
+def _with_values(statement: str, rows: int, columns: int) -> str:
+    return statement.format(", ".join([f"({', '.join('?' * columns)})"] * rows))
 
 
 def _restamp(db: Connection, finishes: list[Finish]) -> None:

@@ -15,14 +15,25 @@ from crocodile.store.sqlite.database import to_json
 ARGS = "coalesce(args, (SELECT args FROM long_args WHERE run_id = runs.id))"
 LONG_ARGS = 500
 
-_NEW_HEAD = """(head_rank, head_at, head_id) = (SELECT rank, ready_at, id FROM runs INDEXED BY runs_ready
+_INDEXED_APART = ("ready", "running", "succeeded")
+_NEW_HEAD = """(head_rank, head_at, head_id) = (SELECT rank, ready_at, id FROM runs INDEXED BY runs_in_turn
                    WHERE job = name AND stage = 'ready' ORDER BY rank, ready_at, id LIMIT 1)"""
 _TALLY = """successes = successes + ?, failures = failures + ?, streak = streak * ? + ?,
             last_success_at = coalesce(nullif(?, 0), last_success_at), last_run = ?"""
-_INSERT_TWINS = """
-    INSERT INTO runs (job, stage, origin, key, rank, due_at, ready_at, reason, created_at, finished_at, args)
-    SELECT ?1, ?2, ?3, ?4, -?5, ?6, ?7, ?8, ?9, iif(?2 = 'skipped', ?9, NULL), value FROM json_each(?10)"""
+_SPARE = "zeroblob(64)"
+_INSERT_TWINS = f"""
+    INSERT INTO runs (job, stage, origin, key, rank, due_at, ready_at, reason, created_at, finished_at, args, spare)
+    SELECT ?1, ?2, ?3, ?4, -?5, ?6, ?7, ?8, ?9, iif(?2 = 'skipped', ?9, NULL), value, {_SPARE}
+    FROM json_each(?10)"""
 _all_but_args = attrgetter("job", "stage", "origin", "key", "priority", "due_at", "ready_at", "reason")
+
+
+def runs_in(stage: Stage) -> str:
+    """What follows FROM, for a query that goes on by job and due time."""
+    if stage in _INDEXED_APART:
+        return f"runs INDEXED BY runs_{stage} WHERE stage = '{stage}'"
+    others = " AND ".join(f"stage != '{each}'" for each in _INDEXED_APART)
+    return f"runs INDEXED BY runs_other WHERE stage = '{stage}' AND {others}"
 
 
 @cache
@@ -82,8 +93,8 @@ class Ledger:
             for job, stage in arrived:
                 self.move(job, None, stage)
             self.db.execute(
-                """INSERT INTO runs (id, job, stage, origin, rank, created_at, due_at, ready_at, args)
-                   SELECT id, job, stage, 'enqueue', rank, created_at, due_at, due_at, args FROM inbox"""
+                f"""INSERT INTO runs (id, job, stage, origin, rank, created_at, due_at, ready_at, args, spare)
+                   SELECT id, job, stage, 'enqueue', rank, created_at, due_at, due_at, args, {_SPARE} FROM inbox"""
             )
             self.db.execute("DELETE FROM inbox")
 

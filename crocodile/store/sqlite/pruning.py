@@ -7,25 +7,27 @@ from crocodile.model.records import FINAL, RECEIPT_LIFE, Stage
 from crocodile.model.totals import day_of
 from crocodile.store.sqlite import totals
 from crocodile.store.sqlite.database import to_json
-from crocodile.store.sqlite.ledger import Ledger
+from crocodile.store.sqlite.ledger import Ledger, runs_in
 
 _AT_ONCE = 1000
 _PARTS_OF_A_RUN = {"runs": "id", **dict.fromkeys(("long_args", "attempts", "outputs", "events"), "run_id")}
 _MAY_GO = "id IS NOT json_extract(last_run, '$[0]') AND id < (SELECT max(id) FROM runs)"
-_EXPIRED = f"""SELECT id, job, stage FROM jobs CROSS JOIN runs INDEXED BY runs_by_stage
-                   ON stage = '{{0}}' AND job = name
-               WHERE {{0}} > 0 AND due_at < ?1 AND finished_at < ?1 AND {_MAY_GO} LIMIT ?2"""
-_OLDEST = """SELECT * FROM (SELECT id, job, stage, due_at, finished_at FROM runs INDEXED BY runs_by_stage
-                            WHERE stage = '{}' AND job = ?1 ORDER BY due_at, id LIMIT ?2)"""
+_EXPIRED = [
+    f"""SELECT id, job, stage FROM jobs CROSS JOIN {runs_in(stage)} AND job = name
+            AND {stage} > 0 AND due_at < ?1 AND finished_at < ?1 AND {_MAY_GO} LIMIT ?2"""
+    for stage in FINAL
+]
+_OLDEST = "SELECT * FROM (SELECT id, job, stage, due_at, finished_at FROM {} AND job = ?1 ORDER BY due_at, id LIMIT ?2)"
 _SURPLUS = f"""SELECT id, job, stage
-               FROM ({_OLDEST.format("succeeded")} UNION ALL {_OLDEST.format("skipped")} ORDER BY due_at, id LIMIT ?2)
+               FROM ({_OLDEST.format(runs_in("succeeded"))} UNION ALL {_OLDEST.format(runs_in("skipped"))}
+                     ORDER BY due_at, id LIMIT ?2)
                JOIN jobs ON name = job WHERE finished_at < ?3 AND {_MAY_GO}"""
 
 
 def prune(db: Connection, retention: Retention, now: float) -> bool:
     ledger, room = Ledger(db), _AT_ONCE
-    for stage in FINAL:
-        room -= _remove(ledger, db.execute(_EXPIRED.format(stage), (retention.before, room)).fetchall())
+    for expired in _EXPIRED:
+        room -= _remove(ledger, db.execute(expired, (retention.before, room)).fetchall())
     over = "SELECT name, succeeded + skipped - ?1 FROM jobs WHERE succeeded + skipped > ?1"
     for job, surplus in db.execute(over, (retention.keep_runs,)).fetchall():
         room -= _remove(ledger, db.execute(_SURPLUS, (job, min(room, surplus), retention.settled)).fetchall())

@@ -3,12 +3,13 @@
 import math
 from bisect import insort
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from sqlite3 import Connection
 from typing import Any, TypeVar
 
-from crocodile.model.records import TEXT_SCAN, Attempt, Event, Output, Page, Query, RunDetails, RunRecord
+from crocodile.model.records import TEXT_SCAN, Attempt, Event, Output, Page, Query, RunDetails, RunRecord, Stage
 from crocodile.store.sqlite.database import to_json
-from crocodile.store.sqlite.ledger import ARGS
+from crocodile.store.sqlite.ledger import ARGS, runs_in
 
 Lane = TypeVar("Lane")
 Row = tuple[Any, ...]
@@ -77,28 +78,16 @@ def _newest(db: Connection, query: Query, count: int) -> list[Row]:
     """Negated (due_at, id), merged from one index range for each job and stage."""
     due, run_id = min(query.before or (math.inf, 0), (math.inf if query.until is None else query.until, 2**62))
     values = {"key": query.key, "since": query.since or -math.inf, "due": due, "id": run_id, "count": count}
-    source = (
-        "runs INDEXED BY runs_by_stage WHERE"
-        if query.key is None
-        else "runs INDEXED BY runs_by_key WHERE key = :key AND"
-    )
-    # Two ranges, as SQLite would not seek by id among the many runs that one bulk enqueue made due together.
-    rows = f"""
-        SELECT * FROM (SELECT -due_at, -id FROM {source} stage = :stage AND job = :job
-                       AND due_at = :due AND due_at >= :since AND id < :id ORDER BY id DESC LIMIT :count)
-        UNION ALL
-        SELECT * FROM (SELECT -due_at, -id FROM {source} stage = :stage AND job = :job
-                       AND due_at < :due AND due_at >= :since ORDER BY due_at DESC, id DESC LIMIT :count)
-        LIMIT :count"""
     chosen = () if query.jobs is None else (to_json(query.jobs),)
     where = " WHERE name IN (SELECT value FROM json_each(?))" if chosen else ""
     heads = []
     for job, *counts in db.execute(f"SELECT {', '.join(['name', *query.stages])} FROM jobs{where}", chosen).fetchall():
         for stage, size in zip(query.stages, counts, strict=True):
-            lane = {**values, "job": job, "stage": stage} if size else None
-            if lane and (head := db.execute(rows, {**lane, "count": 1}).fetchone()):
-                heads.append((head, lane))
-    stored = merge_lanes(sorted(heads, key=lambda entry: entry[0]), lambda lane: db.execute(rows, lane), count)
+            if size:
+                rows, lane = _lane_query(stage, query.key is not None), {**values, "job": job}
+                if head := db.execute(rows, {**lane, "count": 1}).fetchone():
+                    heads.append((head, (rows, lane)))
+    stored = merge_lanes(sorted(heads, key=lambda entry: entry[0]), lambda lane: db.execute(*lane), count)
     arrived = [
         (-due_at, -arrived_id)
         for arrived_id, job, stage, due_at in db.execute("SELECT id, job, stage, due_at FROM inbox")
@@ -106,6 +95,15 @@ def _newest(db: Connection, query: Query, count: int) -> list[Row]:
         if (query.since or -math.inf) <= due_at and (due_at, arrived_id) < (due, run_id)
     ]
     return sorted(stored + arrived)[:count]
+
+
+@cache
+def _lane_query(stage: Stage, by_key: bool) -> str:
+    runs = f"runs INDEXED BY runs_by_key WHERE key = :key AND stage = '{stage}'" if by_key else runs_in(stage)
+    lane = f"SELECT -due_at, -id FROM {runs} AND job = :job AND due_at >= :since"
+    # Two ranges, as SQLite would not seek by id among the many runs that one bulk enqueue made due together.
+    return f"""SELECT * FROM ({lane} AND due_at = :due AND id < :id ORDER BY id DESC LIMIT :count) UNION ALL
+               SELECT * FROM ({lane} AND due_at < :due ORDER BY due_at DESC, id DESC LIMIT :count) LIMIT :count"""
 
 
 def job_events(db: Connection, job: str, limit: int) -> list[Event]:

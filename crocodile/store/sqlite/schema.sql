@@ -67,10 +67,15 @@ CREATE TABLE runs (
     reason TEXT,
     error TEXT,
     result TEXT,
-    args TEXT  -- NULL when they are in `long_args`
+    args TEXT,  -- NULL when they are in `long_args`
+    spare BLOB  -- Holds room in the page until the first claim, so that the row can grow without splitting it.
 );
-CREATE INDEX runs_by_stage ON runs (stage, job, due_at);
-CREATE INDEX runs_ready ON runs (job, rank, ready_at) WHERE stage = 'ready';
+-- The three stages that nearly every run passes have an index each, whose keys are short and whose edits are at an end.
+CREATE INDEX runs_ready ON runs (job, due_at) WHERE stage = 'ready';
+CREATE INDEX runs_running ON runs (job, due_at) WHERE stage = 'running';
+CREATE INDEX runs_succeeded ON runs (job, due_at) WHERE stage = 'succeeded';
+CREATE INDEX runs_other ON runs (stage, job, due_at) WHERE stage != 'ready' AND stage != 'running' AND stage != 'succeeded';
+CREATE INDEX runs_in_turn ON runs (job, rank, ready_at) WHERE stage = 'ready';
 CREATE INDEX runs_timed ON runs (ready_at) WHERE stage = 'delayed' OR stage = 'retrying';
 CREATE INDEX runs_by_key ON runs (key, stage, job, due_at) WHERE key IS NOT NULL;
 CREATE INDEX runs_waiting ON runs (job) WHERE (origin = 'slot' OR origin = 'after') AND starts = 0 AND finished_at IS NULL;
