@@ -48,7 +48,7 @@ class Worker:
                 unknown.append(job)
         now = shop.clock()
         skews = round(now - time.time(), 4), now - time.monotonic()
-        self.child.send(Work(unknown, [task.claim for task in tasks], self.threads, *skews, shop.daemon))
+        self.child.send(Work(unknown, [task.claim for task in tasks], self.threads, now, *skews, shop.daemon))
         self.given += len(tasks)
         for task in tasks:
             claim, job = task.claim, task.definition

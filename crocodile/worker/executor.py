@@ -41,6 +41,8 @@ class Executor:
     def __init__(self, environment: Environment, outbox: Outbox, threads: Threads | None, daemon: bool) -> None:
         self.definitions: dict[str, Definition] = {}
         self.skew, self.steady_skew = 0.0, float("inf")
+        self.sent_at = 0.0
+        """The store's time when the latest claims were sent."""
         self.active: dict[int, ActiveRun] = {}
         self._environment, self._outbox, self._threads, self._daemon = environment, outbox, threads, daemon
         self._shared = threads is not None
@@ -64,7 +66,7 @@ class Executor:
         try:
             if environment.between_runs:
                 environment.between_runs()
-            if self._time_until(claim.ready_at) > 0:
+            if claim.ready_at > self.sent_at and self._time_until(claim.ready_at) > 0:
                 self._wait_until(claim.ready_at)
                 meter, started_at = self._meter.start(), time.time() + self.skew
             if not run.stopping:
@@ -73,7 +75,7 @@ class Executor:
                 value = environment.coroutines().wait_for(value, run)
         except BaseException as raised:
             value, error = None, raised
-        cpu, memory = self._meter.stop(meter)
+        cpu, memory = self._meter.stop(meter, time.time() + self.skew - started_at)
         run.cpu, run.memory = run.cpu + cpu, run.memory if definition.command else memory
         if type(value) is CoroutineType and (threads := self._threads):
             # It holds no thread meanwhile. It ends in one, since its callbacks may block.

@@ -22,6 +22,8 @@ class Work(_Message):
     """Those that this worker has not been sent yet."""
     claims: list[Claim]
     threads: int
+    sent_at: float
+    """By the store's clock."""
     skew: float
     """The store's clock minus this machine's."""
     steady_skew: float

@@ -9,6 +9,8 @@ from time import thread_time
 from typing import Any
 
 MAXRSS_UNIT = 1 if sys.platform == "darwin" else 1024
+_TOO_BRIEF_TO_BLOCK = 2e-5
+"""Such a run was on the CPU throughout, so the system need not be asked again."""
 
 
 class ProcessMeter:
@@ -27,7 +29,7 @@ class ProcessMeter:
         own, children = getrusage(RUSAGE_SELF), getrusage(RUSAGE_CHILDREN)
         return own.ru_utime + own.ru_stime + children.ru_utime + children.ru_stime
 
-    def stop(self, started: float) -> tuple[float, int | None]:
+    def stop(self, started: float, elapsed: float) -> tuple[float, int | None]:
         own, children = getrusage(RUSAGE_SELF), getrusage(RUSAGE_CHILDREN)
         peak = max(
             own.ru_maxrss if own.ru_maxrss > self._peak_before else 0,
@@ -42,8 +44,8 @@ class ThreadMeter:
 
     start = staticmethod(thread_time)
 
-    def stop(self, started: float) -> tuple[float, int | None]:
-        return thread_time() - started, None
+    def stop(self, started: float, elapsed: float) -> tuple[float, int | None]:
+        return elapsed if 0 <= elapsed < _TOO_BRIEF_TO_BLOCK else thread_time() - started, None
 
 
 class MeteredCoroutine:

@@ -56,7 +56,9 @@ class _Worker:
         self._executor: Executor | None = None
         self._has_executor = threading.Event()
         self._threads: Threads | None = None
-        self._early: list[tuple[float, int, list[Claim]]] = []
+        self._orders, self._dismissed = Unframer(ORDERS), threading.Event()
+        self._claimed: list[tuple[float, int, list[Claim]]] = []
+        """A heap, by when they may start."""
         self._pid = os.getpid()
 
     def run(self) -> None:
@@ -66,29 +68,39 @@ class _Worker:
         faulthandler.enable(2)
         signal.signal(signal.SIGTERM, self._on_sigterm)
         threading.Thread(target=self._watch_control, name="crocodile-control", daemon=True).start()
-        orders = Unframer(ORDERS)
-        while data := self._receive():
-            for order in orders.feed(data):
-                if isinstance(order, Work):
-                    self._take(order)
-                elif isinstance(order, Describe):
-                    self._describe(order.files)
-                elif isinstance(order, Call):
-                    threading.Thread(target=self._call, args=(order,), daemon=True).start()
+        while not self._threads and not self._dismissed.is_set():
+            self._obey()
+        if self._threads:
+            self._threads.submit([partial(self._listen, self._threads)])
+        self._dismissed.wait()
 
-    def _receive(self) -> bytes:
-        while self._early and self._threads and self._executor:
-            wait = self._early[0][0] - SPIN - time.time() - self._executor.skew
-            if not 0 < wait < LONGEST_WAIT:
-                self._threads.submit(
-                    [partial(self._executor.execute, claim) for claim in heapq.heappop(self._early)[2]]
-                )
-            elif select.select([self._work], [], [], wait)[0]:
-                break
+    def _obey(self) -> None:
         try:
-            return self._work.recv(READ_SIZE)
+            data = self._work.recv(READ_SIZE)
         except ConnectionError:
-            return b""
+            data = b""
+        if not data:
+            self._dismissed.set()
+        for order in self._orders.feed(data):
+            if isinstance(order, Work):
+                self._take(order)
+            elif isinstance(order, Describe):
+                self._describe(order.files)
+            elif isinstance(order, Call):
+                threading.Thread(target=self._call, args=(order,), daemon=True).start()
+
+    def _listen(self, threads: Threads) -> None:
+        """A step like a run, so that the thread which receives runs goes straight on to start them."""
+        assert self._executor
+        self._outbox.flush()
+        while not self._dismissed.is_set():
+            wait = self._claimed[0][0] - SPIN - time.time() - self._executor.skew if self._claimed else None
+            if wait is not None and not 0 < wait < LONGEST_WAIT:
+                execute, claims = self._executor.execute, heapq.heappop(self._claimed)[2]
+                threads.follow_with([*(partial(execute, claim) for claim in claims), partial(self._listen, threads)])
+                return
+            if wait is None or select.select([self._work], [], [], wait)[0]:
+                self._obey()
 
     def _describe(self, files: list[str]) -> None:
         with suppress(CrocodileError):  # Each file's error will say so.
@@ -100,7 +112,7 @@ class _Worker:
 
     def _take(self, work: Work) -> None:
         executor = self._executor or self._begin(work)
-        executor.skew, executor.steady_skew = work.skew, work.steady_skew
+        executor.sent_at, executor.skew, executor.steady_skew = work.sent_at, work.skew, work.steady_skew
         for definition in work.definitions:
             executor.definitions[definition.name] = definition
         if self._threads is None:
@@ -113,7 +125,7 @@ class _Worker:
         for claim in work.claims:
             by_time.setdefault(claim.ready_at if claim.ready_at > now else 0.0, []).append(claim)
         for instant, claims in by_time.items():
-            heapq.heappush(self._early, (instant, id(claims), claims))
+            heapq.heappush(self._claimed, (instant, id(claims), claims))
 
     def _begin(self, work: Work) -> Executor:
         shared = work.threads > 1

@@ -31,6 +31,10 @@ class Threads:
         self._ready.extend(steps)
         self._wake_stand_in()
 
+    def follow_with(self, steps: Iterable[Step]) -> None:
+        """From within a step, whose own thread is about to be free."""
+        self._ready.extend(steps)
+
     def _wake_stand_in(self) -> None:
         if self._stand_in_awake:
             return

@@ -48,7 +48,7 @@ def _send(server: Server, batch: Batch, refused: list[int], part: int) -> Answer
         "outputs": [(output.run_id, output.starts, output.starts - KEPT_OUTPUTS) for output in batch.outputs],
         "progress": batch.progress,
         "events": list(map(records.event_entry, batch.events)),
-        "success_starts": [finish.starts for finish in successes],
+        "successes": len(successes),
         "setbacks": list(map(_setback_entry, setbacks)),
         "tallies": tally(batch.finishes),
         "totals": totals_of(batch.finishes),
@@ -63,11 +63,7 @@ def _send(server: Server, batch: Batch, refused: list[int], part: int) -> Answer
     }
     if batch.advances:
         request |= {"paused_reason": PAUSED, "overlap_reason": OVERLAP}
-    attachments = [
-        *[finish.run_id.to_bytes(records.REF_SIZE) for finish in successes],
-        *map(records.encode_ending, successes),
-        *map(records.encode_output, batch.outputs),
-    ]
+    attachments = [records.encode_successes(successes), *map(records.encode_output, batch.outputs)]
     reply = server.run(scripts.EXCHANGE, request, str(part), attachments=attachments)
     return _read_answer(*reply) if reply else None
 

@@ -30,6 +30,8 @@ REF_SIZE, PLACE_SIZE = 6, 14
 _NUMBERS = struct.Struct(">6s3d2I2?")
 _TIMES = struct.Struct(">dd")
 _TEXT_SIZES = (2, 4, 1)
+# `SUCCESS` in finishing.lua, up to the outcome.
+_SUCCESS = struct.Struct(">6sIIdd")
 # `JOB` in jobs.lua, without what only the scripts need.
 _JOB_NUMBERS = struct.Struct(">9I4x8d24x?")
 _PROGRESS = struct.Struct(">dd")
@@ -57,8 +59,12 @@ def encode_outcome(run: Finish | RunRecord) -> bytes:
     return json.encode((run.cpu or None, run.memory or None, run.result or None, run.error))
 
 
-def encode_ending(run: Finish | RunRecord) -> bytes:
-    return _TIMES.pack(run.started_at or 0, run.finished_at or 0) + encode_outcome(run)
+def encode_successes(finishes: list[Finish]) -> bytes:
+    parts: list[bytes] = []
+    for each in finishes:
+        outcome, ref = encode_outcome(each), each.run_id.to_bytes(REF_SIZE)
+        parts += _SUCCESS.pack(ref, each.starts, _TIMES.size + len(outcome), each.started_at, each.finished_at), outcome
+    return b"".join(parts)
 
 
 def _read_texts(packed: bytes, names: int, widths: tuple[int, ...]) -> tuple[list[str], list[bytes], bytes]:
@@ -95,7 +101,8 @@ def encode_run(run: RunRecord) -> bytes:
         _NUMBERS.pack(*asked, *counters),
         f"{run.stage}\0{run.origin}\0{run.job}\0{run.owner or ''}\0".encode(),
         *(len(text).to_bytes(width) + text for width, text in zip(_TEXT_SIZES, texts, strict=True)),
-        encode_ending(run),
+        _TIMES.pack(run.started_at or 0, run.finished_at or 0),
+        encode_outcome(run),
     ]
     return b"".join(parts)
 

@@ -7,7 +7,7 @@ local function store_reports(batch)
     local run_id, starts, expired = unpack(output)
     if is_held(read_run(run_id), starts, batch.owner) then
       local key = details_key(run_id)
-      call('HSET', key, 'output:' .. starts, ARGV[#ARGV - #batch.outputs + i])
+      call('HSET', key, 'output:' .. starts, ARGV[FIRST_ATTACHMENT + i])
       for _, field in ipairs(expired > 0 and call('HKEYS', key) or {}) do
         if (tonumber(field:match('^output:(%d+)')) or math.huge) <= expired then call('HDEL', key, field) end
       end

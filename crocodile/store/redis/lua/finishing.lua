@@ -1,16 +1,17 @@
 -- Recording how attempts ended. Redis cannot roll back, so every finish is checked before the first is applied.
---
--- Successes are the common case, and come as attachments, which cost least: each one's ref, then its record's ending.
+
+-- Successes are the common case, and come packed in the first attachment: a ref, `starts`, and the record's ending.
+local SUCCESS = '>c6I4I4c0'
+
 local function is_held(run, starts, owner)
   return run and run.stage == 'running' and run.starts == starts and run.owner == owner
 end
 
 -- The runs that succeeded, twins as one, or nothing unless all are held.
 local function succeeding_runs(batch)
-  local all_starts, attachments, refs, twins = batch.success_starts, ARGV, {}, {}
-  for i = 1, #all_starts do refs[i] = attachments[FIRST_ATTACHMENT + i - 1] end
-  local before_endings, records = FIRST_ATTACHMENT + #refs - 1, fields_of(base .. 'runs', refs)
-  local run, previous, size
+  local packed, at, refs, all_starts, endings = ARGV[FIRST_ATTACHMENT], 1, {}, {}, {}
+  for i = 1, batch.successes do refs[i], all_starts[i], endings[i], at = from_bytes(SUCCESS, packed, at) end
+  local records, twins, run, previous, size = fields_of(base .. 'runs', refs), {}, nil, nil, nil
   for i = 1, #refs do
     if records[i] ~= previous then
       previous = records[i]
@@ -22,7 +23,7 @@ local function succeeding_runs(batch)
       return
     end
     size = size + 1
-    run.refs[size], run.endings[size] = refs[i], attachments[before_endings + i]
+    run.refs[size], run.endings[size] = refs[i], endings[i]
   end
   return twins
 end
