@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 from typing import Any, cast
 
 from msgspec import json, msgpack, structs
@@ -61,7 +62,7 @@ def encode_outcome(run: Finish | RunRecord) -> bytes:
 
 def encode_successes(finishes: list[Finish]) -> bytes:
     parts: list[bytes] = []
-    for each in finishes:
+    for each in sorted(finishes, key=attrgetter("run_id")):
         outcome, ref = encode_outcome(each), each.run_id.to_bytes(REF_SIZE)
         parts += _SUCCESS.pack(ref, each.starts, _TIMES.size + len(outcome), each.started_at, each.finished_at), outcome
     return b"".join(parts)

@@ -37,9 +37,7 @@ local function claim(run, owner, now)
     index_add(base .. 'rate:' .. job.name, rate_prefix(run.started_at, run.starts), run.refs)
   end
   if job.upstream ~= '' and run.starts == 1 then job.seen = successes_of(job.upstream) end
-  local ids = {}
-  for i, ref in ipairs(run.refs) do ids[i] = id_of(ref) end
-  return { ids, run.job, run.origin, run.due_at, run.ready_at, run.attempt, run.starts, run.solo == 1 }
+  return { ids_of(run.refs), run.job, run.origin, run.due_at, run.ready_at, run.attempt, run.starts, run.solo == 1 }
 end
 
 local function take(run_id, owner, now)

@@ -1,6 +1,7 @@
 -- Recording how attempts ended. Redis cannot roll back, so every finish is checked before the first is applied.
 
--- Successes are the common case, and come packed in the first attachment: a ref, `starts`, and the record's ending.
+-- Successes are the common case, and come packed in the first attachment, by id:
+-- a ref, `starts`, and the record's ending.
 local SUCCESS = '>c6I4I4c0'
 
 local function is_held(run, starts, owner)

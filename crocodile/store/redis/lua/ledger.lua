@@ -3,7 +3,7 @@
 -- Call `edit(run)` before changing a run. Nothing is written until `flush`, and a run must not be read again before
 -- then. A script that changed anything ends with `commit`.
 
-local edited, arguments, additions, removals = {}, {}, {}, {}
+local edited, arguments, additions, removals, removed_ranges = {}, {}, {}, {}, {}
 local last_id, stored_last_id
 
 local function index_add(key, prefix, refs)
@@ -14,6 +14,10 @@ local function index_add(key, prefix, refs)
 end
 
 local function index_remove(key, prefix, refs)
+  if are_consecutive(refs) then
+    removed_ranges[#removed_ranges + 1] = { key, '[' .. prefix .. refs[1], '[' .. prefix .. refs[#refs] }
+    return
+  end
   local list = removals[key] or {}
   local size = #list
   for i = 1, #refs do list[size + i] = prefix .. refs[i] end
@@ -110,9 +114,10 @@ local function flush()
   end
   call_with_all('HSET', base .. 'runs', records)
   call_with_all('HSET', base .. 'args', arguments)
+  for _, range in ipairs(removed_ranges) do call('ZREMRANGEBYLEX', unpack(range)) end
   for key, members in pairs(removals) do call_with_all('ZREM', key, members) end
   for key, members in pairs(additions) do add_to_index(key, members) end
-  edited, arguments, additions, removals = {}, {}, {}, {}
+  edited, arguments, additions, removals, removed_ranges = {}, {}, {}, {}, {}
 end
 
 local function commit()

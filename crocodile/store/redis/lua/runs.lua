@@ -2,13 +2,23 @@
 -- `progress` and `outcome` mean nothing to a script.
 --
 -- Runs that were enqueued together have equal records until they end. A script may treat such twins as one run with
--- several `refs`, and so do most of its work once for them all.
+-- several `refs`, in rising order, and so do most of its work once for them all.
 
 local RUN = '>i6dddI4I4BBssssI2c0I4c0Bc0dd'
 local RUN_AND_OUTCOME = RUN .. 'c0'
 
 local function id_of(ref)
   return (from_bytes('>I6', ref))
+end
+
+local function are_consecutive(refs)
+  return refs[2] and id_of(refs[#refs]) - id_of(refs[1]) == #refs - 1
+end
+
+local function ids_of(refs)
+  local ids, before = {}, are_consecutive(refs) and id_of(refs[1]) - 1
+  for i = 1, #refs do ids[i] = before and before + i or id_of(refs[i]) end
+  return ids
 end
 
 local function decode_run(ref, packed)
