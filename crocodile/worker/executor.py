@@ -49,7 +49,8 @@ class Executor:
         self._meter = ThreadMeter() if threads else ProcessMeter()
         self._announced = set(environment.classes)
         self._stop_requests: set[tuple[int, int]] = set()
-        self._pid = os.getpid()
+        self._pid, self._is_forked_copy = os.getpid(), False
+        os.register_at_fork(after_in_child=partial(setattr, self, "_is_forked_copy", True))
         self._streams, self._routed_streams = (sys.stdout, sys.stderr), standard_streams(routed=True)
 
     def execute(self, claim: Claim) -> None:
@@ -62,7 +63,7 @@ class Executor:
         if file not in self._announced and not self._load(run, file):
             return
         args = _decode(claim.args)
-        value, error, started_at, meter = None, None, time.time() + self.skew, self._meter.start()
+        value, error, meter, started_at = None, None, self._meter.start(), time.time() + self.skew
         try:
             if environment.between_runs:
                 environment.between_runs()
@@ -75,14 +76,19 @@ class Executor:
                 value = environment.coroutines().wait_for(value, run)
         except BaseException as raised:
             value, error = None, raised
-        cpu, memory = self._meter.stop(meter, time.time() + self.skew - started_at)
+        finished_at = time.time() + self.skew
+        cpu, memory = self._meter.stop(meter, finished_at - started_at)
         run.cpu, run.memory = run.cpu + cpu, run.memory if definition.command else memory
-        if type(value) is CoroutineType and (threads := self._threads):
-            # It holds no thread meanwhile. It ends in one, since its callbacks may block.
-            conclude = partial(self._conclude, run, started_at)
-            environment.coroutines().start(value, run, lambda *ending: threads.submit([partial(conclude, *ending)]))
+        if type(value) is CoroutineType and self._threads:
+            environment.coroutines().start(value, run, partial(self._conclude_in, self._threads, run, started_at))
         else:
-            self._conclude(run, started_at, value, error)
+            self._conclude(run, started_at, finished_at, value, error)
+
+    def _conclude_in(
+        self, threads: Threads, run: ActiveRun, started_at: float, value: object, error: BaseException | None
+    ) -> None:
+        """An async run holds no thread while it lasts. It ends in one, since its callbacks may block."""
+        threads.submit([partial(self._conclude, run, started_at, time.time() + self.skew, value, error)])
 
     def _load(self, run: ActiveRun, file: str) -> bool:
         try:
@@ -95,8 +101,10 @@ class Executor:
         self._outbox.post(Loaded(file))
         return True
 
-    def _conclude(self, run: ActiveRun, started_at: float, value: object, error: BaseException | None) -> None:
-        outcome = Outcome(run.claim.id, "succeeded", started_at, time.time() + self.skew, run.cpu or 1e-6, run.memory)
+    def _conclude(
+        self, run: ActiveRun, started_at: float, finished_at: float, value: object, error: BaseException | None
+    ) -> None:
+        outcome = Outcome(run.claim.id, "succeeded", started_at, finished_at, run.cpu or 1e-6, run.memory)
         try:
             if value is not None:
                 outcome.result = encode_result(value)
@@ -115,7 +123,7 @@ class Executor:
         self._report(run, outcome)
 
     def _report(self, run: ActiveRun, outcome: Outcome) -> None:
-        if os.getpid() != self._pid:
+        if self._is_forked_copy:
             os._exit(0)  # The job forked, and this is the child coming back.
         run.end()
         del self.active[outcome.run_id]

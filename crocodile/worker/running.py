@@ -9,6 +9,8 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
+from msgspec import Struct
+
 from crocodile.context import ACTIVE_RUN
 from crocodile.model.arguments import printable
 from crocodile.model.definition import Definition
@@ -25,23 +27,23 @@ _MAX_NOTES = 1000
 _SHORT_PRINT, _LONGEST_LINE = 1024, 64 * 1024
 
 
-class ActiveRun:
-    # Class-level defaults, since most runs touch none of these.
-    stopping = False
-    ended = False
+class ActiveRun(Struct, eq=False):
+    claim: Claim
+    definition: Definition
+    _outbox: Outbox
+    shares_process: bool = False
+    stopping: bool = False
+    ended: bool = False
     job: Any = None
     interrupt: Callable[[], object] | None = None
     """Ends its coroutine or its command."""
     print_logger: "Logger | None" = None
-    cpu = 0.0
+    cpu: float = 0.0
     memory: int | None = None
-    _partial_line = b""
-    _notes = 0
+    _partial_line: bytes = b""
+    _notes: int = 0
     _progress: Progressed | None = None
-    _progress_sent_at = 0.0
-
-    def __init__(self, claim: Claim, definition: Definition, outbox: Outbox, shares_process: bool = False) -> None:
-        self.claim, self.definition, self._outbox, self.shares_process = claim, definition, outbox, shares_process
+    _progress_sent_at: float = 0.0
 
     @property
     def id(self) -> int:

@@ -6,6 +6,8 @@ from crocodile.errors import StoreUnavailable
 from crocodile.store.protocol import Ring
 from crocodile.store.redis.server import FAILURES, Server
 
+_RINGS = get_args(Ring)
+
 
 class Subscription:
     def __init__(self, server: Server) -> None:
@@ -22,7 +24,7 @@ class Subscription:
         except FAILURES as failure:
             raise StoreUnavailable(str(server.explain(failure))) from None
         heard = [text for text in messages if text.startswith(server.database) and not text.startswith(server.voice)]
-        return {ring for text in heard for ring in get_args(Ring) if text.endswith(ring)}
+        return {ring for text in heard for ring in _RINGS if text.endswith(ring)}
 
     def close(self) -> None:
         self._wire.close()
