@@ -114,6 +114,8 @@ class Executor:
             _explain(outcome, error)
         if run.stopping:
             outcome.kind, outcome.result = "cancelled", None
+            if run.terminated:
+                run.terminated.wait()
         elif run.definition.blueprint.callbacks:
             ACTIVE_RUN.set(run)
             self._call_back(run, outcome, value, error)
@@ -198,16 +200,19 @@ class Executor:
         self._stop_requests.add((request.run_id, request.starts))
         run = self.active.get(request.run_id)
         if run and run.claim.starts == request.starts:
-            run.stopping = True
-            threading.Thread(target=self._terminate, args=(run,), daemon=True).start()
+            # Before `stopping`, on seeing which the run may end at once.
+            job, done = run.job, threading.Event()
+            run.terminated, run.stopping = done, True
+            threading.Thread(target=self._terminate, args=(run, job, done), daemon=True).start()
 
-    def _terminate(self, run: ActiveRun) -> None:
+    def _terminate(self, run: ActiveRun, job: Any, done: threading.Event) -> None:
         ACTIVE_RUN.set(run)
         try:
-            if run.job is not None and "terminate" in run.definition.blueprint.callbacks:
-                self._environment.call(run.job.terminate)
+            if job is not None and "terminate" in run.definition.blueprint.callbacks:
+                self._environment.call(job.terminate)
         except BaseException as failure:
             print(f"terminate raised:\n{format_error(failure)}", file=sys.stderr)
+        done.set()
         if interrupt := run.interrupt:
             interrupt()
 

@@ -33,6 +33,8 @@ class ActiveRun(Struct, eq=False):
     _outbox: Outbox
     shares_process: bool = False
     stopping: bool = False
+    terminated: threading.Event | None = None
+    """Set once the job's `terminate()` has returned, which the end of the run waits for."""
     ended: bool = False
     job: Any = None
     interrupt: Callable[[], object] | None = None

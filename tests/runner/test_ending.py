@@ -70,6 +70,29 @@ def test_cancel_calls_terminate_and_sets_stopping(any_project):
 
 
 @pytest.mark.parametrize("threads", [1, 4])
+def test_a_run_that_heeds_stopping_at_once_still_gets_its_whole_terminate(project, threads):
+    project.configure(f"[pools.default]\nthreads = {threads}")
+    project.job(
+        "eager",
+        """
+        def terminate(self):
+            hold("returned.marks")
+            print("cleaned up")
+        def run(self):
+            mark("began")
+            while not current_run().stopping: pass
+            mark("returned")
+        """,
+    )
+    project.up()
+    run_id = project.client.enqueue("eager")
+    project.marks("began", 1)
+    project.client.cancel(run_id)
+    assert project.client.wait(run_id, 30).state == "cancelled"
+    assert project.client.output(run_id) == "cleaned up\n"
+
+
+@pytest.mark.parametrize("threads", [1, 4])
 def test_cancel_ends_all_that_a_command_started(project, threads):
     project.configure(f"[pools.default]\nthreads = {threads}")
     project.job(
