@@ -100,10 +100,12 @@ def _newest(db: Connection, query: Query, count: int) -> list[Row]:
 @cache
 def _lane_query(stage: Stage, by_key: bool) -> str:
     runs = f"runs INDEXED BY runs_by_key WHERE key = :key AND stage = '{stage}'" if by_key else runs_in(stage)
-    lane = f"SELECT -due_at, -id FROM {runs} AND job = :job AND due_at >= :since"
+    lane = f"SELECT -due_at, -id FROM {runs} AND job = :job"
     # Two ranges, as SQLite would not seek by id among the many runs that one bulk enqueue made due together.
-    return f"""SELECT * FROM ({lane} AND due_at = :due AND id < :id ORDER BY id DESC LIMIT :count) UNION ALL
-               SELECT * FROM ({lane} AND due_at < :due ORDER BY due_at DESC, id DESC LIMIT :count) LIMIT :count"""
+    return f"""SELECT * FROM ({lane} AND due_at = :due AND :due >= :since AND id < :id ORDER BY id DESC LIMIT :count)
+               UNION ALL
+               SELECT * FROM ({lane} AND due_at < :due AND due_at >= :since ORDER BY due_at DESC, id DESC LIMIT :count)
+               LIMIT :count"""
 
 
 def job_events(db: Connection, job: str, limit: int) -> list[Event]:
