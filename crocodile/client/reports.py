@@ -10,7 +10,7 @@ from msgspec import Struct, to_builtins
 
 from crocodile.model.durations import DAY, parse_duration
 from crocodile.model.times import to_iso
-from crocodile.model.totals import HOUR, Spread, Total, hour_of, spread
+from crocodile.model.totals import HOUR, PERIODS, Spread, Total, hour_of, spread
 from crocodile.store.protocol import Store
 
 Grouping = Literal["job", "time"]
@@ -20,7 +20,8 @@ Remember = Callable[[Hashable, Callable[[], Any]], Any]
 LONGEST_SPAN = 366 * DAY
 _RANKED = 5
 _SETTLING = 60.0
-_STEPS = ((2 * DAY, HOUR), (14 * DAY, 6 * HOUR), (LONGEST_SPAN, DAY))
+_STEPS = tuple(zip((2 * DAY, 14 * DAY, LONGEST_SPAN), PERIODS, strict=True))
+"""The longest span that is told in periods of each length."""
 _COUNTS = ("succeeded", "failed", "retried", "cancelled", "skipped")
 _MEASURES = ("mean", "p50", "p95")
 

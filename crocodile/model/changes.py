@@ -163,7 +163,8 @@ class Room(Struct, frozen=True):
 
 
 class Retention(Struct, frozen=True):
-    """Finished runs go when they were due and finished before `before`; so do events of jobs, and totals.
+    """Finished runs go when they were due and finished before `before`; so do events of jobs, and the totals of
+    earlier days.
 
     A job's succeeded and skipped runs beyond `keep_runs` go too, the earliest due first, once they finished before
     `settled`. A job's `last_run` always stays, and an id is never given out twice.

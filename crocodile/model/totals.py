@@ -9,6 +9,8 @@ from msgspec import Struct
 from crocodile.model.durations import DAY
 
 HOUR = 3600
+PERIODS = (HOUR, 6 * HOUR, DAY)
+"""Stores keep totals for periods of each of these lengths: for each job, and for all jobs together."""
 UNTIMED = -1
 _BUCKET_ENDS = [1e-4 * 2 ** (step / 4) for step in range(1, 200)] + [math.inf]
 
@@ -51,16 +53,15 @@ def histogram(hour: int, job: str, kind: str, durations: list[float]) -> list[To
     return totals
 
 
-def stretches(since: float, until: float) -> list[tuple[int, int, int]]:
-    """The hours that hold `since`, `until` and all between, in whole days where they make any.
-
-    Each stretch is the length of its periods, the start of the first, and the end of the last.
-    """
-    start, end = hour_of(since), hour_of(until) + HOUR
-    first_day, last_day = day_of(start + DAY - HOUR), day_of(end)
-    if first_day >= last_day:
-        return [(HOUR, start, end)]
-    return [(HOUR, start, first_day), (DAY, first_day, last_day), (HOUR, last_day, end)]
+def stretches(start: int, end: int, longest: int = DAY) -> list[tuple[int, int, int]]:
+    """The fewest periods that cover these hours. Each stretch is its periods' length, its start and its end."""
+    if longest == HOUR:
+        return [(HOUR, start, end)] if start < end else []
+    shorter = max(length for length in PERIODS if length < longest)
+    first, last = -(-start // longest) * longest, end // longest * longest
+    if first >= last:
+        return stretches(start, end, shorter)
+    return [*stretches(start, first, shorter), (longest, first, last), *stretches(last, end, shorter)]
 
 
 class Spread(Struct, frozen=True):

@@ -99,7 +99,7 @@ class Store(Protocol):
     ) -> list[Total]:
         """Of the hours that hold `since`, `until` and all between, summed over whichever `by` does not name.
 
-        By "hour", each total is of `step` seconds, counted from the epoch.
+        By "hour", each total is of a period of `step`, which is one of `PERIODS`.
         """
 
     # Supervisors

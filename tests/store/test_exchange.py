@@ -1,5 +1,7 @@
 """Both stores: a supervisor's batches."""
 
+import random
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -9,7 +11,8 @@ from crocodile.model.changes import OVERLAP, PAUSED, Advance, Progress, Release,
 from crocodile.model.definition import Definition
 from crocodile.model.records import KEPT_OUTPUTS, Attempt, Claim, LastRun, Output
 from crocodile.model.schedule import Cursor
-from crocodile.model.totals import Total, bucket_of
+from crocodile.model.totals import PERIODS, Total, bucket_of
+from crocodile.store.protocol import Chunk
 from tests.store.driver import HOUR, NOW, Driver, event, finish, ids, new_run
 
 
@@ -258,6 +261,21 @@ def test_totals_sum_by_hour_or_by_job(drive):
     assert totals(0, HOUR + 7199, "hour", "a") == [Total(HOUR, None, "succeeded", ran, 1, 2)]
     assert totals(0, HOUR * 2, "job", "a") == [Total(None, "a", "succeeded", ran, 2, 4)]
     assert totals(HOUR + 3600, HOUR + 3601, "hour") == []
+
+
+def test_any_stretch_of_hours_sums_as_its_hours_do(drive):
+    chance = random.Random(1)
+    added = [Total(HOUR + 3600 * chance.randrange(100), chance.choice("ab"), "wait", 3, 1, 0.5) for _ in range(2500)]
+    for part in (added[:2400], added[2400:]):  # The second is too few to be filed.
+        drive.store.restore([Chunk(totals=part)])
+    for _ in range(60):
+        since, until = sorted(HOUR + chance.uniform(-5, 105) * 3600 for _ in range(2))
+        job, step = chance.choice([None, "a"]), chance.choice(PERIODS)
+        wanted = [each for each in added if since - 3600 < each.hour <= until and job in (None, each.job)]
+        by_period = {total.hour: total.count for total in drive.store.totals(since, until, "hour", job, step)}
+        by_job = {total.job: total.count for total in drive.store.totals(since, until, "job", job)}
+        assert by_period == Counter(each.hour // step * step for each in wanted)
+        assert by_job == Counter(each.job for each in wanted)
 
 
 @pytest.mark.parametrize("rate_limit", [None, (100, 1.0)])

@@ -6,7 +6,7 @@ import pytest
 
 from crocodile.model import amendments
 from crocodile.model.changes import Advance, Release, Retention
-from crocodile.model.records import STAGES, Query
+from crocodile.model.records import STAGES
 from crocodile.model.schedule import Cursor
 from crocodile.store import open_store
 from tests.store.driver import NOW, finish, new_run, owner, ready_driver

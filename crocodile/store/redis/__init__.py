@@ -27,6 +27,7 @@ from crocodile.store.redis.address import parse_address
 from crocodile.store.redis.listener import Subscription
 from crocodile.store.redis.pruning import Pruner
 from crocodile.store.redis.server import Server
+from crocodile.store.slicing import slices
 
 
 class RedisStore:
@@ -48,7 +49,7 @@ class RedisStore:
         return reading.jobs(self._server, names)
 
     def define(self, definitions: Sequence[Definition], author: str | None, now: float) -> None:
-        for some in reading.slices([records.definition_entry(job, author, now) for job in definitions], 1000):
+        for some in slices([records.definition_entry(job, author, now) for job in definitions], 1000):
             self._server.run(scripts.DEFINE, some)
 
     def pause(self, job: str, paused: bool, event: Event) -> None:

@@ -7,9 +7,9 @@ from crocodile.model.records import KEPT_OUTPUTS, Claim, Origin
 from crocodile.model.schedule import Cursor
 from crocodile.model.tally import tally, totals_of
 from crocodile.store.redis import records, scripts
-from crocodile.store.redis.reading import AT_ONCE, slices
 from crocodile.store.redis.records import cursor_text, seen_entry
 from crocodile.store.redis.server import Server
+from crocodile.store.slicing import AT_ONCE, slices
 
 _Twins = tuple[list[int], str, Origin, float, float, int, int, bool]
 _decode_answer = msgpack.Decoder(tuple[list[list[_Twins]], list[int], list[tuple[str, str]], list[float], bool]).decode

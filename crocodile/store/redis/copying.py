@@ -6,12 +6,13 @@ from crocodile.model.records import JobRecord
 from crocodile.store.protocol import Chunk
 from crocodile.store.redis import reading, records, scripts, totals
 from crocodile.store.redis.server import Server
+from crocodile.store.slicing import slices
 
 
 def dump(server: Server) -> Iterator[Chunk]:
     jobs = reading.jobs(server, None)
     yield Chunk(list(jobs.values()), reading.memos(server, ""))
-    for run_ids in reading.slices(_run_ids(server)):
+    for run_ids in slices(_run_ids(server)):
         runs = list(reading.runs(server, run_ids))
         yield Chunk(runs=list(zip(runs, reading.details(server, [run.id for run in runs]), strict=True)))
     journals = {entry[records.PLACE_SIZE :].decode() for page in reading.members(server, "journal") for entry in page}
@@ -30,9 +31,9 @@ def _run_ids(server: Server) -> list[int]:
 
 
 def restore(server: Server, chunk: Chunk) -> None:
-    for jobs in reading.slices(chunk.jobs):
+    for jobs in slices(chunk.jobs):
         _send(server, Chunk(jobs))
-    for runs in reading.slices(chunk.runs):
+    for runs in slices(chunk.runs):
         _send(server, Chunk(runs=runs))
     if chunk.memos or chunk.job_events or chunk.totals or chunk.receipts:
         _send(server, Chunk([], chunk.memos, [], chunk.job_events, chunk.totals, chunk.receipts))

@@ -7,6 +7,7 @@ from crocodile.model.records import RECEIPT_LIFE
 from crocodile.model.totals import day_of
 from crocodile.store.redis import reading, scripts, totals
 from crocodile.store.redis.server import Server
+from crocodile.store.slicing import AT_ONCE
 
 
 class Pruner:
@@ -18,7 +19,7 @@ class Pruner:
     def step(self, retention: Retention, now: float) -> bool:
         server = self._server
         names, bookmark = self._position or (reading.job_names(server), None)
-        done, bookmark = msgpack.decode(server.run(scripts.PRUNE_RUNS, names[: reading.AT_ONCE], retention, bookmark))
+        done, bookmark = msgpack.decode(server.run(scripts.PRUNE_RUNS, names[:AT_ONCE], retention, bookmark))
         day = totals.stamp(day_of(retention.before))
         has_more = names[done:] or server.run(scripts.PRUNE_LEFTOVERS, retention.before, day, now - RECEIPT_LIFE)
         self._position = (names[done:], bookmark or None) if has_more else None

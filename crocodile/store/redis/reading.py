@@ -9,15 +9,11 @@ from crocodile.model.records import TEXT_SCAN, JobRecord, Page, Query, RunDetail
 from crocodile.store.redis import records, scripts
 from crocodile.store.redis.scripts import Script
 from crocodile.store.redis.server import Server
+from crocodile.store.slicing import AT_ONCE, slices
 
 T = TypeVar("T")
 
-AT_ONCE = 250
 _PLACES_AT_ONCE = TEXT_SCAN + 1
-
-
-def slices(items: list[T], size: int = AT_ONCE) -> Iterator[list[T]]:
-    return (items[start : start + size] for start in range(0, len(items), size))
 
 
 def job_names(server: Server) -> list[str]:

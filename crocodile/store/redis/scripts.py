@@ -45,6 +45,7 @@ GREET = Script("greet", "greeting", "maintains")
 RING = Script("ring", "", "maintains")
 
 DROP_OFF = Script("drop_off", "inbox", "grows", once=True)
+FILE_TOTALS = Script("file_totals", "totals", "maintains")
 SETTLE = Script("settle", _LEDGER, "maintains")
 ENQUEUE, ENQUEUE_TWINS = (
     Script(function, f"{_LEDGER} enqueue", "grows", once=True, settles=True)

@@ -8,24 +8,29 @@ from typing import Literal
 
 from crocodile.model.durations import DAY
 from crocodile.model.totals import HOUR, Total, hour_of, stretches
-from crocodile.store.redis import reading, records
+from crocodile.store.redis import reading, records, scripts
 from crocodile.store.redis.server import Server
+from crocodile.store.slicing import slices
 
-_OF_LENGTH = {HOUR: "hourly", DAY: "daily"}
+_MOST_GUESSED = 400
+"""Of one job's keys, this many are asked for without looking at which exist."""
+_FILED_AT_ONCE = 500
+"""As in totals.lua."""
+_END_OF_TIME = 10**11
 _Place = tuple[int | None, str | None]
 
 
 def stamp(start: float) -> str:
-    return f"{int(min(max(start, 0), 1e11)):012d}"
+    return f"{int(min(max(start, 0), _END_OF_TIME)):012d}"
 
 
 def read(
     server: Server, since: float, until: float, by: Literal["hour", "job"], job: str | None, step: int
 ) -> list[Total]:
-    parts = stretches(since, until) if by == "job" else [(HOUR, hour_of(since), hour_of(until) + HOUR)]
+    _file_new(server)
+    parts = stretches(hour_of(since), hour_of(until) + HOUR, step if by == "hour" else DAY)
     # The totals of all jobs together are those of a job with no name.
-    wanted = "" if job is None and by == "hour" else job
-    keys = [key for part in parts for key in _keys(server, *part, wanted)]
+    keys = [key for part in parts for key in _keys(server, *part, "" if job is None and by == "hour" else job)]
     places: dict[_Place, dict[bytes, list[bytes]]] = defaultdict(lambda: defaultdict(list))
     for key, fields in reading.hashes(server, keys):
         start, name = _read_key(key)
@@ -38,8 +43,8 @@ def read(
 
 def dump(server: Server) -> Iterator[list[Total]]:
     """Those of each job and hour, from which the others follow."""
-    for page in reading.members(server, "totals", b"[hourly:"):
-        keys = [key.decode() for key in page if not key.endswith(b":")]
+    _file_new(server)
+    for keys in slices(_keys(server, HOUR, 0, _END_OF_TIME, None)):
         yield [
             _sum(_read_key(key), field, [packed])
             for key, fields in reading.hashes(server, keys)
@@ -47,20 +52,23 @@ def dump(server: Server) -> Iterator[list[Total]]:
         ]
 
 
+def _file_new(server: Server) -> None:
+    """Those that there are now. Busy supervisors may add more for ever."""
+    left = server.run(scripts.FILE_TOTALS)
+    for _ in range(0, left, _FILED_AT_ONCE):
+        server.run(scripts.FILE_TOTALS)
+
+
 def _keys(server: Server, length: int, start: int, end: int, job: str | None) -> list[str]:
-    kind = _OF_LENGTH[length]
-    low, high = f"[{kind}:{stamp(start)}".encode(), f"({kind}:{stamp(end)}".encode()
-    if job is None:
-        return [key.decode() for key in chain(*reading.members(server, "totals", low, high)) if not key.endswith(b":")]
-    if not (first := server.ask("ZRANGEBYLEX", "totals", low, high, "LIMIT", 0, 1)):
-        return []
-    last = server.ask("ZREVRANGEBYLEX", "totals", high, low, "LIMIT", 0, 1) or first
-    start, end = (_read_key(key.decode())[0] for key in (*first, *last))
-    return [f"{kind}:{stamp(at)}:{job}" for at in range(start, end + 1, length)]
+    if job is not None and end - start <= _MOST_GUESSED * length:
+        return [f"totals:{length}:{stamp(at)}:{job}" for at in range(max(start, 0), end, length)]
+    low, high = f"[{length}:{stamp(start)}".encode(), f"({length}:{stamp(end)}".encode()
+    keys = (f"totals:{name.decode()}" for name in chain(*reading.members(server, "totals", low, high)))
+    return [key for key in keys if (not key.endswith(":") if job is None else key.endswith(f":{job}"))]
 
 
 def _read_key(key: str) -> tuple[int, str]:
-    _, start, job = key.split(":", 2)
+    *_, start, job = key.split(":", 3)
     return int(start), job
 
 

@@ -6,8 +6,8 @@ from sqlite3 import Connection
 from msgspec import structs
 
 from crocodile.model.records import Event
-from crocodile.model.totals import Total
 from crocodile.store.protocol import Chunk
+from crocodile.store.slicing import slices
 from crocodile.store.sqlite import jobs, reading, totals
 from crocodile.store.sqlite.database import Database, to_json
 from crocodile.store.sqlite.ledger import Ledger
@@ -18,7 +18,6 @@ _AT_ONCE = 1000
 
 def dump(database: Database) -> Iterator[Chunk]:
     database.write(empty_inbox)
-    database.write(totals.file_new)
     yield Chunk(list(database.read(jobs.read, None).values()), database.read(jobs.memos, ""))
     last_id = 0
     while (chunk := database.read(_runs_after, last_id)).runs:
@@ -26,8 +25,8 @@ def dump(database: Database) -> Iterator[Chunk]:
         last_id = chunk.runs[-1][0].id
     for rows in _pages(database, "SELECT * FROM events WHERE run_id IS NULL ORDER BY rowid"):
         yield Chunk(job_events=[Event(*row) for row in rows])
-    for rows in _pages(database, "SELECT * FROM hourly_totals"):
-        yield Chunk(totals=[Total(*row) for row in rows])
+    for some in slices(database.write(totals.dump), _AT_ONCE):
+        yield Chunk(totals=some)
     for rows in _pages(database, "SELECT * FROM receipts"):
         yield Chunk(receipts=rows)
 
@@ -40,9 +39,7 @@ def _runs_after(db: Connection, last_id: int) -> Chunk:
 
 
 def _pages(database: Database, query: str) -> Iterator[list[reading.Row]]:
-    rows = database.read(lambda db: db.execute(query).fetchall())
-    for start in range(0, len(rows), _AT_ONCE):
-        yield rows[start : start + _AT_ONCE]
+    return slices(database.read(lambda db: db.execute(query).fetchall()), _AT_ONCE)
 
 
 def restore(db: Connection, chunk: Chunk) -> None:

@@ -1,7 +1,6 @@
 """Recording how attempts ended."""
 
 from collections import Counter
-from collections.abc import Sequence
 from functools import cache
 from itertools import chain
 from sqlite3 import Connection
@@ -11,8 +10,10 @@ from msgspec import structs
 from crocodile.model.changes import Finish
 from crocodile.model.records import FINAL
 from crocodile.model.tally import tally, totals_of
+from crocodile.store.slicing import slices
 from crocodile.store.sqlite.database import to_json
 from crocodile.store.sqlite.ledger import Ledger
+from crocodile.store.sqlite.reading import Row
 
 _AT_ONCE = 64
 # sqlite3 is slow to bind a None, so 0 and '' stand for it.
@@ -64,11 +65,10 @@ def _set_back(db: Connection, finishes: list[Finish], owner: str) -> int:
     return _update(db, _SET_BACK, rows, owner)
 
 
-def _update(db: Connection, statement: str, rows: Sequence[tuple[object, ...]], owner: str) -> int:
+def _update(db: Connection, statement: str, rows: list[Row], owner: str) -> int:
     """Many rows in one statement, which then opens each index once. Returns how many runs it changed."""
     changed = 0
-    for start in range(0, len(rows), _AT_ONCE):
-        some = rows[start : start + _AT_ONCE]
+    for some in slices(rows, _AT_ONCE):
         changed += db.execute(_with_values(statement, len(some), len(some[0])), [*chain(*some), owner]).rowcount
     return changed
 

@@ -4,7 +4,6 @@ from sqlite3 import Connection
 
 from crocodile.model.changes import Retention
 from crocodile.model.records import FINAL, RECEIPT_LIFE, Stage
-from crocodile.model.totals import day_of
 from crocodile.store.sqlite import totals
 from crocodile.store.sqlite.database import to_json
 from crocodile.store.sqlite.ledger import Ledger, runs_in
@@ -32,10 +31,9 @@ def prune(db: Connection, retention: Retention, now: float) -> bool:
     for job, surplus in db.execute(over, (retention.keep_runs,)).fetchall():
         room -= _remove(ledger, db.execute(_SURPLUS, (job, min(room, surplus), retention.settled)).fetchall())
 
-    totals.file_new(db)
+    room -= totals.prune(db, retention.before, room)
     leftovers = [
         ("events", "rowid", "run_id IS NULL AND at < ?", retention.before),
-        *((table, "start, job, kind, bucket", "start < ?", day_of(retention.before)) for table in totals.TABLES),
         ("receipts", "receipt", "at < ?", now - RECEIPT_LIFE),
     ]
     for table, key, old, limit in leftovers:

@@ -127,19 +127,20 @@ CREATE TABLE events (
 );
 CREATE INDEX events_by_subject ON events (run_id, job);
 
--- Totals land here, on one page, and are filed in the next three tables some thousands at a time.
-CREATE TABLE new_totals (
+CREATE TABLE totals (
+    length INTEGER NOT NULL,
+    overall INTEGER NOT NULL,  -- of all jobs together, with an empty `job`
     start INTEGER NOT NULL,
     job TEXT NOT NULL,
     kind TEXT NOT NULL,
     bucket INTEGER NOT NULL,
     count INTEGER NOT NULL,
-    seconds REAL NOT NULL
-);
-CREATE TABLE hourly_totals (start, job, kind, bucket, count, seconds, PRIMARY KEY (start, job, kind, bucket)) WITHOUT ROWID;
-CREATE TABLE daily_totals (start, job, kind, bucket, count, seconds, PRIMARY KEY (start, job, kind, bucket)) WITHOUT ROWID;
--- By the hour, of all jobs together. `job` is empty.
-CREATE TABLE overall_totals (start, job, kind, bucket, count, seconds, PRIMARY KEY (start, job, kind, bucket)) WITHOUT ROWID;
+    seconds REAL NOT NULL,
+    PRIMARY KEY (length, overall, start, job, kind, bucket)
+) WITHOUT ROWID;
+
+-- Totals land here, which writes one page instead of six, and are filed some thousands at a time. Reads look at both.
+CREATE TABLE new_totals (start, job, kind, bucket, count, seconds);
 
 -- Recent starts of jobs with a rate limit.
 CREATE TABLE rate_log (

@@ -19,8 +19,9 @@
 --   reply:OWNER      hash   the answer to each part of its last batch
 --   sent:SENDER      text   the answer to a connection's last write; it expires
 --   events:JOB       index  a job's own events; `journal` has them all by time
---   hourly:HOUR:JOB  hash   kind and bucket -> count and seconds; no JOB for all jobs
---   daily:DAY:JOB    hash   the same for a day; `totals` lists both
+--   totals:LENGTH:START:JOB
+--                    hash   kind and bucket -> count and seconds; no JOB for all jobs; `totals` lists them
+--   totals:new       list   totals that are not filed yet (totals.lua)
 --   receipts         hash   receipt -> when it was seen, and its run; `receipts:age` has them by time
 --   memos            hash   name -> text
 --
@@ -45,10 +46,13 @@ local function place(at, id)
   return stamp(at) .. ref_of(id)
 end
 
+-- Returns the last reply.
 local function call_with_all(command, key, values)
+  local reply
   for first = 1, #values, SLICE do
-    call(command, key, unpack(values, first, math.min(first + SLICE - 1, #values)))
+    reply = call(command, key, unpack(values, first, math.min(first + SLICE - 1, #values)))
   end
+  return reply
 end
 
 local function fields_of(key, fields)

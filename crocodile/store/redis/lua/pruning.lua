@@ -82,16 +82,22 @@ local function expire(index, prefix, limit, remove)
   return #members
 end
 
+local function prune_totals(day)
+  local removed = 0
+  for _, length in ipairs(PERIODS) do
+    removed = removed + expire('totals', length .. ':', day, function(name) call('UNLINK', base .. 'totals:' .. name) end)
+  end
+  return removed
+end
+
 -- True when more may be left.
 local function prune_leftovers(before, day, receipts_since)
-  local function remove_totals(name) call('UNLINK', base .. name) end
-  return AT_ONCE == math.max(
+  return file_totals() > MOST_UNFILED or AT_ONCE <= math.max(
     expire('journal', '', place(before, 0), function(entry)
       local _, number = from_bytes('>dI6', entry)
       call('ZREMRANGEBYLEX', base .. 'events:' .. entry:sub(15), '[' .. ref_of(number), '(' .. ref_of(number + 1))
     end),
-    expire('totals', 'hourly:', day, remove_totals),
-    expire('totals', 'daily:', day, remove_totals),
+    prune_totals(day),
     expire('receipts:age', '', place(receipts_since, 0), function(entry)
       call('HDEL', base .. 'receipts', entry:sub(15))
     end)
