@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from crocodile.model import amendments
-from crocodile.model.changes import OVERLAP, PAUSED, Advance, Progress, Release, Want
+from crocodile.model.changes import OVERLAP, PAUSED, Advance, Progress, Release, Retention, Want
 from crocodile.model.definition import Definition
 from crocodile.model.records import KEPT_OUTPUTS, Attempt, Claim, LastRun, Output
 from crocodile.model.schedule import Cursor
@@ -265,9 +265,14 @@ def test_totals_sum_by_hour_or_by_job(drive):
 
 def test_any_stretch_of_hours_sums_as_its_hours_do(drive):
     chance = random.Random(1)
-    added = [Total(HOUR + 3600 * chance.randrange(100), chance.choice("ab"), "wait", 3, 1, 0.5) for _ in range(2500)]
-    for part in (added[:2400], added[2400:]):  # The second is too few to be filed.
-        drive.store.restore([Chunk(totals=part)])
+    added = [
+        Total(HOUR + 3600 * chance.randrange(100), chance.choice("ab"), "succeeded", -1, 1, 0) for _ in range(2500)
+    ]
+    drive.store.restore([Chunk(totals=added[:2400])])
+    for each in added[2400:]:
+        drive.end(drive.start(each.job), at=each.hour, started_at=None)
+    drive.now += 50 * 3600
+    drive.prune(Retention(0, 1000, 0))  # It files some of those, on SQLite.
     for _ in range(60):
         since, until = sorted(HOUR + chance.uniform(-5, 105) * 3600 for _ in range(2))
         job, step = chance.choice([None, "a"]), chance.choice(PERIODS)

@@ -37,6 +37,7 @@ def restore(server: Server, chunk: Chunk) -> None:
         _send(server, Chunk(runs=runs))
     if chunk.memos or chunk.job_events or chunk.totals or chunk.receipts:
         _send(server, Chunk([], chunk.memos, [], chunk.job_events, chunk.totals, chunk.receipts))
+        totals.file_new(server)
 
 
 def _send(server: Server, chunk: Chunk) -> None:

@@ -45,7 +45,7 @@ GREET = Script("greet", "greeting", "maintains")
 RING = Script("ring", "", "maintains")
 
 DROP_OFF = Script("drop_off", "inbox", "grows", once=True)
-FILE_TOTALS = Script("file_totals", "totals", "maintains")
+FILE_TOTALS = Script("file_totals", "totals filing", "maintains")
 SETTLE = Script("settle", _LEDGER, "maintains")
 ENQUEUE, ENQUEUE_TWINS = (
     Script(function, f"{_LEDGER} enqueue", "grows", once=True, settles=True)
@@ -63,7 +63,7 @@ JOIN, HEARTBEAT, ADOPT, LEAVE = (
     Script(function, f"{_LEDGER} owners", "maintains") for function in ("join", "heartbeat", "adopt", "leave")
 )
 PRUNE_RUNS, PRUNE_LEFTOVERS = (
-    Script(function, f"{_LEDGER} merge pruning", "maintains") for function in ("prune_runs", "prune_leftovers")
+    Script(function, f"{_LEDGER} merge filing pruning", "maintains") for function in ("prune_runs", "prune_leftovers")
 )
 READ_JOBS, GET, SEARCH = (
     Script(function, f"{_LEDGER} merge reading", "maintains", settles=True)

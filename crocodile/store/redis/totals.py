@@ -14,8 +14,6 @@ from crocodile.store.slicing import slices
 
 _MOST_GUESSED = 400
 """Of one job's keys, this many are asked for without looking at which exist."""
-_FILED_AT_ONCE = 500
-"""As in totals.lua."""
 _END_OF_TIME = 10**11
 _Place = tuple[int | None, str | None]
 
@@ -24,10 +22,16 @@ def stamp(start: float) -> str:
     return f"{int(min(max(start, 0), _END_OF_TIME)):012d}"
 
 
+def file_new(server: Server) -> None:
+    """It stops when it has filed as many as there were, since busy supervisors may add more for ever."""
+    for _ in range(server.run(scripts.FILE_TOTALS)):
+        server.run(scripts.FILE_TOTALS)
+
+
 def read(
     server: Server, since: float, until: float, by: Literal["hour", "job"], job: str | None, step: int
 ) -> list[Total]:
-    _file_new(server)
+    file_new(server)
     parts = stretches(hour_of(since), hour_of(until) + HOUR, step if by == "hour" else DAY)
     # The totals of all jobs together are those of a job with no name.
     keys = [key for part in parts for key in _keys(server, *part, "" if job is None and by == "hour" else job)]
@@ -43,20 +47,13 @@ def read(
 
 def dump(server: Server) -> Iterator[list[Total]]:
     """Those of each job and hour, from which the others follow."""
-    _file_new(server)
+    file_new(server)
     for keys in slices(_keys(server, HOUR, 0, _END_OF_TIME, None)):
         yield [
             _sum(_read_key(key), field, [packed])
             for key, fields in reading.hashes(server, keys)
             for field, packed in records.pairs(fields)
         ]
-
-
-def _file_new(server: Server) -> None:
-    """Those that there are now. Busy supervisors may add more for ever."""
-    left = server.run(scripts.FILE_TOTALS)
-    for _ in range(0, left, _FILED_AT_ONCE):
-        server.run(scripts.FILE_TOTALS)
 
 
 def _keys(server: Server, length: int, start: int, end: int, job: str | None) -> list[str]:

@@ -68,3 +68,4 @@ def restore(db: Connection, chunk: Chunk) -> None:
     ledger.totals += chunk.totals
     db.executemany("INSERT INTO receipts VALUES (?, ?, ?)", chunk.receipts)
     ledger.flush()
+    totals.file_new(db)

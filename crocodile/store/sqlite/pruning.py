@@ -31,7 +31,7 @@ def prune(db: Connection, retention: Retention, now: float) -> bool:
     for job, surplus in db.execute(over, (retention.keep_runs,)).fetchall():
         room -= _remove(ledger, db.execute(_SURPLUS, (job, min(room, surplus), retention.settled)).fetchall())
 
-    room -= totals.prune(db, retention.before, room)
+    room -= totals.prune(db, retention.before, now, room)
     leftovers = [
         ("events", "rowid", "run_id IS NULL AND at < ?", retention.before),
         ("receipts", "receipt", "at < ?", now - RECEIPT_LIFE),

@@ -139,8 +139,8 @@ CREATE TABLE totals (
     PRIMARY KEY (length, overall, start, job, kind, bucket)
 ) WITHOUT ROWID;
 
--- Totals land here, which writes one page instead of six, and are filed some thousands at a time. Reads look at both.
-CREATE TABLE new_totals (start, job, kind, bucket, count, seconds);
+-- A total counts in six rows of `totals`, so totals gather here until their hour is over. Reads look at both tables.
+CREATE TABLE new_totals (start, job, kind, bucket, count, seconds, PRIMARY KEY (start, job, kind, bucket)) WITHOUT ROWID;
 
 -- Recent starts of jobs with a rate limit.
 CREATE TABLE rate_log (

@@ -1,5 +1,6 @@
 """The histograms behind reports: adding to them, and summing them."""
 
+import math
 from collections.abc import Sequence
 from itertools import product
 from sqlite3 import Connection
@@ -10,38 +11,37 @@ from msgspec import structs
 from crocodile.model.durations import DAY
 from crocodile.model.totals import HOUR, PERIODS, Total, day_of, hour_of, stretches
 
-_MOST_UNFILED = 2000
 _SCOPES = list(product(PERIODS, (False, True)))
 _COLUMNS = "start, job, kind, bucket, count, seconds"
 _KEY = "length, overall, start, job, kind, bucket"
+_OR_ADD = "ON CONFLICT DO UPDATE SET count = count + excluded.count, seconds = seconds + excluded.seconds"
 
 
 def add(db: Connection, totals: Sequence[Total]) -> None:
-    db.executemany("INSERT INTO new_totals VALUES (?, ?, ?, ?, ?, ?)", map(structs.astuple, totals))
-    if db.execute("SELECT max(rowid) > ? FROM new_totals", (_MOST_UNFILED,)).fetchone()[0]:
-        file_new(db)
+    db.executemany(f"INSERT INTO new_totals VALUES (?, ?, ?, ?, ?, ?) {_OR_ADD}", map(structs.astuple, totals))
 
 
-def file_new(db: Connection) -> None:
+def file_new(db: Connection, before: float = math.inf, most: int = -1) -> int:
+    """Returns how many were filed."""
+    chosen = "FROM new_totals WHERE start < ?1 ORDER BY start, job, kind, bucket LIMIT ?2"
     db.executemany(
-        """INSERT INTO totals SELECT ?1, ?2, start / ?1 * ?1, iif(?2, '', job), kind, bucket, sum(count), sum(seconds)
-           FROM new_totals GROUP BY 3, 4, 5, 6
-           ON CONFLICT DO UPDATE SET count = count + excluded.count, seconds = seconds + excluded.seconds""",
-        _SCOPES,
+        f"""INSERT INTO totals SELECT ?3, ?4, start / ?3 * ?3, iif(?4, '', job), kind, bucket, sum(count), sum(seconds)
+            FROM (SELECT * {chosen}) GROUP BY 3, 4, 5, 6 {_OR_ADD}""",
+        [(before, most, *scope) for scope in _SCOPES],
     )
-    db.execute("DELETE FROM new_totals")
+    key = "start, job, kind, bucket"
+    return db.execute(f"DELETE FROM new_totals WHERE ({key}) IN (SELECT {key} {chosen})", (before, most)).rowcount
 
 
-def prune(db: Connection, before: float, most: int) -> int:
-    """By whole days, so that periods of every length agree. Returns how many rows went."""
-    file_new(db)
+def prune(db: Connection, before: float, now: float, most: int) -> int:
+    """By whole days, so that periods of every length agree. Returns how many rows were filed or removed."""
     old = f"SELECT {_KEY} FROM totals WHERE length = ? AND overall = ? AND start < ? LIMIT ?"
-    removed = 0
+    done = file_new(db, hour_of(now), most)
     for scope in _SCOPES:
-        removed += db.execute(
-            f"DELETE FROM totals WHERE ({_KEY}) IN ({old})", (*scope, day_of(before), most - removed)
+        done += db.execute(
+            f"DELETE FROM totals WHERE ({_KEY}) IN ({old})", (*scope, day_of(before), most - done)
         ).rowcount
-    return removed
+    return done
 
 
 def dump(db: Connection) -> list[Total]:

@@ -81,5 +81,5 @@ local function finish_all(batch, succeeding, set_backs)
   for _, run in pairs(succeeding) do succeed(run) end
   for i, run in ipairs(set_backs) do set_back(run, batch.setbacks[i]) end
   for _, tally in ipairs(batch.tallies) do add_tally(unpack(tally)) end
-  for _, total in ipairs(batch.totals) do add_total(total) end
+  for _, total in ipairs(batch.totals) do add_total(unpack(total)) end
 end

@@ -21,7 +21,7 @@
 --   events:JOB       index  a job's own events; `journal` has them all by time
 --   totals:LENGTH:START:JOB
 --                    hash   kind and bucket -> count and seconds; no JOB for all jobs; `totals` lists them
---   totals:new       list   totals that are not filed yet (totals.lua)
+--   totals:new       hash   the same by hour and job too, until it is filed
 --   receipts         hash   receipt -> when it was seen, and its run; `receipts:age` has them by time
 --   memos            hash   name -> text
 --
@@ -46,13 +46,10 @@ local function place(at, id)
   return stamp(at) .. ref_of(id)
 end
 
--- Returns the last reply.
 local function call_with_all(command, key, values)
-  local reply
   for first = 1, #values, SLICE do
-    reply = call(command, key, unpack(values, first, math.min(first + SLICE - 1, #values)))
+    call(command, key, unpack(values, first, math.min(first + SLICE - 1, #values)))
   end
-  return reply
 end
 
 local function fields_of(key, fields)

@@ -92,7 +92,7 @@ end
 
 -- True when more may be left.
 local function prune_leftovers(before, day, receipts_since)
-  return file_totals() > MOST_UNFILED or AT_ONCE <= math.max(
+  return file_totals() > 1 or AT_ONCE <= math.max(
     expire('journal', '', place(before, 0), function(entry)
       local _, number = from_bytes('>dI6', entry)
       call('ZREMRANGEBYLEX', base .. 'events:' .. entry:sub(15), '[' .. ref_of(number), '(' .. ref_of(number + 1))

@@ -20,7 +20,7 @@ local function restore(chunk)
   end
   flush()
   for _, event in ipairs(chunk.events) do record_event(event) end
-  for _, total in ipairs(chunk.totals) do add_total(total) end
+  for _, total in ipairs(chunk.totals) do add_total(unpack(total)) end
   for _, receipt in ipairs(chunk.receipts) do save_receipt(receipt[1], receipt[3], receipt[2]) end
   commit()
 end
