@@ -11,7 +11,7 @@ from crocodile.model.records import RECEIPT_LIFE, IfExists, NewRun
 from crocodile.store.redis import scripts
 from crocodile.store.redis.server import Server
 
-_INBOX_RUNS, _INBOX_ARGUMENTS = 100, 10_000
+_INBOX_RUNS, _INBOX_ARGUMENTS = 250, 10_000
 _decode = msgpack.Decoder().decode
 
 

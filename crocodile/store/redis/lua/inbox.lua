@@ -5,6 +5,7 @@
 local function drop_off(new)
   if call('HEXISTS', base .. 'jobs', new[1]) == 0 then return { 'unknown', new[1] } end
   local waiting = call('RPUSH', base .. 'inbox', ARGV[1])
-  ring('work')
+  -- Whoever answers the first ring takes in the rest as well.
+  if waiting == 1 then ring('work') end
   return { 'dropped', (call('HGET', base .. 'meta', 'run') or 0) + waiting, waiting }
 end
