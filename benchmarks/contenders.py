@@ -23,6 +23,10 @@ class Contender(Struct, frozen=True):
     def is_ours(self) -> bool:
         return self.app == "crocodile"
 
+    @property
+    def side(self) -> str:
+        return "store" if self is STORE_ALONE else "ours" if self.is_ours else "peers"
+
 
 def _named(product: str, *traits: str, fsync: bool | None = None) -> str:
     durability = "" if fsync is None else f"fsync {'on' if fsync else 'off'}"
@@ -36,6 +40,7 @@ def ours(processes: int = 0, threads: int = 1, fsync: bool | None = None) -> Con
     return Contender(name, "crocodile", (EXECUTABLE, "up"), config=config)
 
 
+STORE_ALONE = Contender("Our store alone", "crocodile", (sys.executable, "-m", "benchmarks.apps.store_alone"))
 _HUEY = (sys.executable, "-m", "huey.bin.huey_consumer", "benchmarks.apps.huey_app.huey")
 PLAIN_HUEY = Contender("huey, unconfigured", "huey", _HUEY)
 

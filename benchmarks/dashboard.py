@@ -2,20 +2,19 @@
 
 import random
 import re
-import threading
 import time
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from http.client import HTTPConnection
-from itertools import chain
-from statistics import median
+from itertools import chain, cycle
+from statistics import mean, median
 
 from benchmarks.harness import Bench, seconds
 from benchmarks.processes import BenchmarkError, redis_server
-from benchmarks.projects import Project, pool
+from benchmarks.projects import Project, finish, pool
 from benchmarks.results import Row, at_least, at_most
 from crocodile.model.durations import DAY
 from crocodile.model.records import RunDetails, RunRecord, Stage
@@ -27,7 +26,8 @@ PAGES = ("/", "/runs", "/runs?state=failed", "/runs/1", "/jobs/job0", "/reports"
 LISTS = ("/api/runs", "/api/runs?state=failed", "/api/runs?job=job0&until=3d", "/api/jobs", "/api/stats", "/metrics")
 TEXT_SEARCH = "/runs?text=absent"
 WATCHED = ("/", "/", "/", "/", "/runs", "/runs", "/runs?state=running", "/jobs/work", "/jobs/work", "/reports")
-_SPAN, _REFRESH, _TOKEN, _CHUNK = 7 * DAY, 2.0, "benchmark", 5000
+_TURN = 2.0 / len(WATCHED)
+_SPAN, _TOKEN, _CHUNK = 7 * DAY, "benchmark", 5000
 
 
 def _history(count: int, now: float) -> Iterator[Chunk]:
@@ -124,39 +124,34 @@ def _page_rows(bench: Bench, name: str, store: str | None) -> Iterator[Row]:
     yield Row(f"Dashboard, {what}: {label}", "s", first[0], first[1], "with a thousand", at_most(3), aside=True)
 
 
-@contextmanager
-def _ten_viewers(project: Project) -> Iterator[None]:
-    """Each asks as the page's script does, though every two seconds even on the reports. No browser runs here."""
-    closed = threading.Event()
+def _drain_row(bench: Bench, name: str, store: str | None) -> Row:
+    """Ten pages that each refresh every two seconds make one request a turn. No browser runs here.
 
-    def watch(port: int, index: int) -> None:
-        pause = _REFRESH * index / len(WATCHED)
-        while not closed.wait(pause):
-            _get(port, WATCHED[index], live=True)
-            pause = _REFRESH
-
-    with _dashboard(project) as port, ThreadPoolExecutor(len(WATCHED)) as threads:
+    Every other turn of one drain has its request, so that the machine's changes of speed fall on both kinds.
+    """
+    project, count = Project(bench.folder(), pool(1, 32), store), bench.size(600_000, 50_000)
+    project.add_job("work")
+    project.fill("work", count)
+    stamps, turns = project.stamps(count), []
+    with _dashboard(project) as port, project.service("up", extra=stamps.environment) as up:
         for path in set(WATCHED):
             _get(port, path)
-        viewers = [threads.submit(watch, port, index) for index in range(len(WATCHED))]
-        try:
-            yield
-        finally:
-            closed.set()
-        for viewer in viewers:
-            viewer.result()
+        up.until(lambda: stamps.counts[0], "a first run")
+        for path in cycle(WATCHED):
+            began = time.time()
+            _get(port, path, live=True)
+            time.sleep(max(0, began + 2 * _TURN - time.time()))
+            if stamps.counts[-1] or up.process.poll() is not None:
+                break
+            turns.append(began)
+        finish(up, stamps)
+    times = sorted(stamps.times)
 
+    def rate(delay: float) -> float:
+        return mean(bisect(times, turn + delay + _TURN) - bisect(times, turn + delay) for turn in turns) / _TURN
 
-def _drain_row(bench: Bench, name: str, store: str | None) -> Row:
-    rates: dict[bool, list[float]] = {True: [], False: []}
-    for turn in range(2 * bench.size(3, 1)):
-        watched = turn % 4 in (1, 2)
-        project = Project(bench.folder(), f'prefix = "drain{turn}"\n{pool(1, 32)}', store)
-        project.add_job("work")
-        with _ten_viewers(project) if watched else ExitStack():
-            rates[watched].append(project.drain(bench.size(100_000, 2000)))
     what = f"Drain with ten open dashboards, {name}"
-    return Row(what, "runs/s", median(rates[True]), median(rates[False]), "with none", at_least(0.9))
+    return Row(what, "runs/s", rate(0), rate(_TURN), "with none", at_least(0.9))
 
 
 def compare(bench: Bench) -> Iterator[Row]:

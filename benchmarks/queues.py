@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from statistics import median
 from typing import Literal
 
-from benchmarks.contenders import PLAIN_HUEY, Contender, celery, dramatiq, huey, ours, taskiq
+from benchmarks.contenders import PLAIN_HUEY, STORE_ALONE, Contender, celery, dramatiq, huey, ours, taskiq
 from benchmarks.harness import Bench
-from benchmarks.results import OURS, Row, at_least, at_most, contest, no_more_than, percentile
+from benchmarks.results import OURS, Row, Target, at_least, at_most, contest, no_more_than, percentile
 from benchmarks.trials import Store, Trial, drain, race
 
-_THREADED = [ours(1, 64), ours(2, 32)]
+_THREADED = [ours(1, 64), ours(2, 32), STORE_ALONE]
 _REDIS_PRODUCERS = [ours(), dramatiq(), taskiq(), huey(), celery()]
 
 
@@ -20,9 +20,18 @@ def _drains(bench: Bench, store: Store, runs: Mapping[int, Sequence[Contender]])
     return race(bench, contenders, lambda each: drain(bench, each, store, sizes[each.name]))
 
 
+def _with_store_alone(
+    what: str, unit: str, figures: dict[str, float], target: Target, rival: str = ""
+) -> Iterator[Row]:
+    rivals = {name: figure for name, figure in figures.items() if name != STORE_ALONE.name}
+    yield (row := contest(what, unit, rivals, target, rival))
+    if alone := figures.get(STORE_ALONE.name):
+        yield Row("… our store alone, with no supervisor and no worker", unit, alone, row.theirs, row.against)
+
+
 def sqlite_drain(bench: Bench) -> Iterator[Row]:
     tuned = _drains(bench, "SQLite", {40_000: _THREADED, 15_000: [huey(1, fsync=False), huey(2, fsync=False)]})
-    yield contest("SQLite: drain on 64 threads, our fsync on", "runs/s", tuned, at_least(3))
+    yield from _with_store_alone("SQLite: drain on 64 threads, our fsync on", "runs/s", tuned, at_least(3))
     plain = _drains(bench, "SQLite", {4000: [ours(), PLAIN_HUEY]})
     yield contest("SQLite: drain, nothing configured", "runs/s", plain, at_least(1))
 
@@ -30,7 +39,7 @@ def sqlite_drain(bench: Bench) -> Iterator[Row]:
 def redis_drain(bench: Bench) -> Iterator[Row]:
     peers = [dramatiq(2), dramatiq(4), taskiq(), huey(2), huey(4)]
     tuned = _drains(bench, "Redis", {40_000: _THREADED, 12_000: peers, 3000: [celery()]})
-    yield contest("Redis: drain on 64 threads", "runs/s", tuned, at_least(4))
+    yield from _with_store_alone("Redis: drain on 64 threads", "runs/s", tuned, at_least(4))
     yield from _redis_capacity(bench, "64 threads", ours(1, 64), "bulk", bench.size(30_000, 3000))
     yield from _redis_capacity(bench, "the default pool", ours(), "single", bench.size(5000, 500))
 
@@ -80,18 +89,20 @@ def _by_product(figures: dict[str, float]) -> dict[str, float]:
 def _waits(
     bench: Bench, store: Store, contenders: Sequence[Contender], mode: Literal["paced", "delayed"]
 ) -> dict[str, list[float]]:
-    waits = {}
-    for each in bench.entrants(contenders):
-        with Trial(bench, each, store, bench.size(101, 21)) as trial:
-            waits[each.name] = trial.waits(mode)
+    """The contenders take turns, a third of their runs at a time, so that a slow spell falls on all."""
+    waits: dict[str, list[float]] = {}
+    for each in bench.entrants(contenders) * (bench.size(3, 1) if mode == "paced" else 1):
+        with Trial(bench, each, store, bench.size(71, 21)) as trial:
+            waits.setdefault(each.name, []).extend(trial.waits(mode))
     return waits
 
 
 def _pickup(bench: Bench, store: Store, peers: Sequence[Contender], ratio: float, timer: Contender) -> Iterator[Row]:
-    waits = _waits(bench, store, [ours(), *peers], "paced")
+    waits = _waits(bench, store, [ours(), STORE_ALONE, *peers], "paced")
     typical = {name: median(values) for name, values in waits.items()}
-    yield contest(f"{store}: pickup, p50", "s", typical, at_most(ratio), rival="huey")
-    yield contest(f"{store}: pickup, p95", "s", {name: percentile(values, 95) for name, values in waits.items()})
+    yield from _with_store_alone(f"{store}: pickup, p50", "s", typical, at_most(ratio), rival="huey")
+    slow = {name: percentile(values, 95) for name, values in waits.items() if name != STORE_ALONE.name}
+    yield contest(f"{store}: pickup, p95", "s", slow)
     late = _waits(bench, store, [ours(), timer], "delayed")
     lateness = {name: median(values) for name, values in late.items()}
     yield contest(f"{store}: a delayed run's lateness, p50", "s", lateness)

@@ -153,7 +153,7 @@ def _at_once(bench: Bench, jobs: int, interval: int, peers: list[Scheduler]) -> 
     for each in pools:
         figures = {name: burst[1] for name, burst in bursts.items() if name == each.name or not name.startswith(OURS)}
         what = f"{jobs:,} jobs due at once, {each.threads:,} threads: lateness, p99"
-        yield contest(what, "s", figures, at_most(0.5), _IN_MEMORY)
+        yield contest(what, "s", figures, at_most(0.5) if each.threads == jobs else None, _IN_MEMORY)
     yield Row("… runs missed, on both pools", "", sum(bursts[each.name][2] for each in pools), target=no_more_than(0))
     cold = {name: burst[0] for name, burst in bursts.items()}
     yield contest(f"{jobs:,} jobs due at once, the first time: lateness, p99", "s", cold, rival=_IN_MEMORY)

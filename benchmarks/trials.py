@@ -98,11 +98,11 @@ def drain(bench: Bench, contender: Contender, store: Store, runs: int, workload:
 
 
 def race(bench: Bench, contenders: Sequence[Contender], rate: Callable[[Contender], float]) -> dict[str, float]:
-    """Everyone runs once. Our fastest and the peers' fastest then take turns twice more, and get their medians."""
+    """Everyone runs once. The fastest of each side then take turns four times more, and get their medians."""
     entrants = bench.entrants(contenders)
     rates = {each.name: [rate(each)] for each in entrants}
-    sides = [[each for each in entrants if each.is_ours == ours] for ours in (True, False)]
+    sides = [[each for each in entrants if each.side == side] for side in ("ours", "peers", "store")]
     finalists = [max(side, key=lambda each: rates[each.name]) for side in sides if side]
-    for each in finalists * bench.size(2, 0):
+    for each in finalists * bench.size(4, 0):
         rates[each.name].append(rate(each))
     return {name: median(values) for name, values in rates.items()}

@@ -5,6 +5,7 @@ from typing import Literal, Protocol
 
 from msgspec import Struct
 
+from crocodile.errors import StoreError
 from crocodile.model.changes import Amendment, Answer, Batch, Pulse, Retention, Room
 from crocodile.model.definition import Definition
 from crocodile.model.records import Event, IfExists, JobRecord, NewRun, Owner, Page, Query, RunDetails, RunRecord
@@ -12,6 +13,12 @@ from crocodile.model.totals import HOUR, Total
 
 Ring = Literal["work", "control"]
 """`work`: a run may be claimable. `control`: a definition, a cancellation or the set of owners changed."""
+
+
+def check_format(location: str, stored: int, known: int) -> None:
+    if stored != known:
+        fix = "Upgrade Crocodile" if stored > known else "No release wrote that format, so start a new store"
+        raise StoreError(f"{location} has format {stored}, and this Crocodile reads {known}. {fix}.")
 
 
 class Listener(Protocol):

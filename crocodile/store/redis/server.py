@@ -12,13 +12,14 @@ from msgspec import msgpack
 from redis import exceptions
 
 from crocodile.errors import StoreError, StoreUnavailable
+from crocodile.store.protocol import check_format
 from crocodile.store.redis import scripts
 from crocodile.store.redis.address import Address, Node
 from crocodile.store.redis.clock import Clock
 from crocodile.store.redis.scripts import Script
 from crocodile.store.redis.wire import Wire
 
-FORMAT = 1
+FORMAT = 2
 FAILURES = (OSError, UnicodeError, ReplyError, ProtocolError, exceptions.RedisError)
 
 _LONGEST_SILENCE = 10.0
@@ -177,10 +178,7 @@ class Server:
         asked_at = self.clock.steady()
         stored, server_time = self._evaluate(wire, _Line(), 0, scripts.GREET, _encode([FORMAT]))
         self.observe_time(asked_at, server_time)
-        if int(stored) > FORMAT:
-            raise StoreError(
-                f"{self.location} has format {int(stored)}, and this Crocodile reads {FORMAT}. Upgrade Crocodile."
-            )
+        check_format(self.location, int(stored), FORMAT)
 
     def observe_time(self, asked_at: float, reply: list[bytes]) -> None:
         self.clock.observe(asked_at, int(reply[0]) + int(reply[1]) / 1e6)

@@ -13,10 +13,11 @@ from typing import Any, TypeVar
 from msgspec import json
 
 from crocodile.errors import StoreError, StoreUnavailable
+from crocodile.store.protocol import check_format
 
 T = TypeVar("T")
 
-FORMAT = 1
+FORMAT = 2
 _APPLICATION_ID = int.from_bytes(b"croc")
 _PASSING = ("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_FULL", "SQLITE_IOERR", "SQLITE_PROTOCOL", "SQLITE_NOMEM")
 _PAUSE, _LONG_WAIT = 0.0002, 0.1
@@ -180,8 +181,7 @@ class Database:
         application, version, _ = db.execute(identify).fetchone()
         if application != _APPLICATION_ID:
             raise StoreError(f"{self.path} is another program's database. Point `store` at a file of its own.")
-        if version > FORMAT:
-            raise StoreError(f"{self.path} has format {version}, and this Crocodile reads {FORMAT}. Upgrade Crocodile.")
+        check_format(self.path, version, FORMAT)
         # A short log is soon written over, and syncing a file that does not grow takes half the time.
         db.executescript(
             "PRAGMA synchronous = NORMAL; PRAGMA cache_size = -32000; PRAGMA temp_store = MEMORY;"
