@@ -61,9 +61,9 @@ class Log:
         if lines:
             self._lines.append("".join(lines).encode(errors="backslashreplace"))
 
-    def output(self, lines: list[str], subject: Subject) -> None:
-        for text in lines if self._as_json or not lines else ["\n".join(lines)]:
-            self.line("OUTPUT", text, subject)
+    def output(self, text: str, subject: Subject) -> None:
+        at = time.time()
+        self.lines("OUTPUT", [(line, subject, at) for line in (text.split("\n") if self._as_json else [text])])
 
     def bare(self, data: bytes) -> None:
         self._lines.append(data)
@@ -106,11 +106,13 @@ class Echo:
         whole, newline, self._partial = (self._partial + data).rpartition(b"\n")
         if len(self._partial) > _LONGEST_LINE:
             whole, newline, self._partial = whole + newline + self._partial, b"\n", b""
-        lines = whole.decode(errors="replace").split("\n") if newline else []
-        self._log.output(lines[: self._allowed], self._subject)
-        if len(lines) > self._allowed:
-            self._left_out += sum(len(line) + 1 for line in lines[self._allowed :])
-        self._allowed -= len(lines) + len(data) // 1000
+        count = whole.count(b"\n") + 1 if newline else 0
+        if count > self._allowed:
+            rest = whole.split(b"\n", self._allowed)[-1]
+            whole, self._left_out = whole[: -len(rest) - 1], self._left_out + len(rest) + 1
+        if count:
+            self._log.output(whole.decode(errors="replace"), self._subject)
+        self._allowed -= count + len(data) // 1000
 
     def _confess(self) -> None:
         if self._left_out:

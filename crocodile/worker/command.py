@@ -36,7 +36,7 @@ def run_command(command: str | tuple[str, ...], run: ActiveRun, root: str) -> No
         if run.stopping:
             interrupt()
         while process.stdout and (data := process.stdout.read(65536)):
-            run.write(data, from_logging=False)
+            run.write(data)
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(status)
     # Until its exec, the child's memory was this worker's, so a smaller peak cannot be told.

@@ -24,7 +24,8 @@ from crocodile.worker.environment import Environment
 from crocodile.worker.messages import Loaded, Stop
 from crocodile.worker.meters import ProcessMeter, ThreadMeter
 from crocodile.worker.outbox import Outbox
-from crocodile.worker.running import ActiveRun, standard_streams
+from crocodile.worker.running import ActiveRun
+from crocodile.worker.streams import ForkWatch, standard_streams
 from crocodile.worker.threads import Threads
 
 SPIN = 0.0003
@@ -49,8 +50,7 @@ class Executor:
         self._meter = ThreadMeter() if threads else ProcessMeter()
         self._announced = set(environment.classes)
         self._stop_requests: set[tuple[int, int]] = set()
-        self._pid, self._is_forked_copy = os.getpid(), False
-        os.register_at_fork(after_in_child=partial(setattr, self, "_is_forked_copy", True))
+        self._pid, self._forks = os.getpid(), ForkWatch()
         self._streams, self._routed_streams = (sys.stdout, sys.stderr), standard_streams(routed=True)
 
     def execute(self, claim: Claim) -> None:
@@ -125,7 +125,7 @@ class Executor:
         self._report(run, outcome)
 
     def _report(self, run: ActiveRun, outcome: Outcome) -> None:
-        if self._is_forked_copy:
+        if self._forks.in_copy:
             os._exit(0)  # The job forked, and this is the child coming back.
         run.end()
         del self.active[outcome.run_id]

@@ -25,7 +25,7 @@ from crocodile.worker.environment import Environment, import_target
 from crocodile.worker.executor import LONGEST_WAIT, SPIN, Executor
 from crocodile.worker.messages import ORDERS, READ_SIZE, Call, Describe, Described, Reply, SetUp, Stop, Unframer, Work
 from crocodile.worker.outbox import Outbox
-from crocodile.worker.running import standard_streams
+from crocodile.worker.streams import standard_streams
 from crocodile.worker.threads import Threads
 
 
