@@ -18,14 +18,12 @@ class Contender(Struct, frozen=True):
     """None leaves the contender's own default."""
     config: str = ""
     environment: dict[str, str] = {}
+    league: str = ""
+    """Sets one of ours apart from the rest, to be reported in a row of its own."""
 
     @property
     def is_ours(self) -> bool:
         return self.app == "crocodile"
-
-    @property
-    def side(self) -> str:
-        return "store" if self is STORE_ALONE else "ours" if self.is_ours else "peers"
 
 
 def _named(product: str, *traits: str, fsync: bool | None = None) -> str:
@@ -40,7 +38,16 @@ def ours(processes: int = 0, threads: int = 1, fsync: bool | None = None) -> Con
     return Contender(name, "crocodile", (EXECUTABLE, "up"), config=config)
 
 
-STORE_ALONE = Contender("Our store alone", "crocodile", (sys.executable, "-m", "benchmarks.apps.store_alone"))
+def supervisors(copies: int, threads: int) -> Contender:
+    name = _named(OURS, f"{copies} supervisor{'s' * (copies > 1)} × {threads}")
+    return Contender(
+        name, "crocodile", (EXECUTABLE, "up", "--name", "worker%"), copies, config=pool(1, threads), league="tuned"
+    )
+
+
+STORE_ALONE = Contender(
+    "Our store alone", "crocodile", (sys.executable, "-m", "benchmarks.apps.store_alone"), league="store"
+)
 _HUEY = (sys.executable, "-m", "huey.bin.huey_consumer", "benchmarks.apps.huey_app.huey")
 PLAIN_HUEY = Contender("huey, unconfigured", "huey", _HUEY)
 

@@ -95,17 +95,19 @@ def _answer_times(ports: list[int], path: str, repeats: int) -> list[float]:
     return [median(times) for times in zip(*rounds, strict=True)]
 
 
-def _first_report(port: int) -> float:
-    """Before the sums of its past hours are kept, though after its templates are compiled."""
-    _get(port, "/reports?since=1m")
-    return seconds(partial(_get, port, "/reports?since=7d"))
+def _first_looks(ports: list[int]) -> list[float]:
+    """Each span is an hour shorter than the last, so that the sums of its past hours are not kept yet."""
+    for port in ports:
+        _get(port, "/reports?since=1m")  # Compiles the templates.
+    rounds = [_answer_times(ports, f"/reports?since={hours}h", 1) for hours in range(168, 163, -1)]
+    return [median(times) for times in zip(*rounds, strict=True)]
 
 
 def _page_rows(bench: Bench, name: str, store: str | None) -> Iterator[Row]:
     count = bench.size(1_000_000, 10_000)
     with ExitStack() as servers:
         ports = [servers.enter_context(_dashboard(_with_history(bench, size, store))) for size in (count, 1000)]
-        first = [_first_report(port) for port in ports]
+        first = _first_looks(ports)
         times = {path: _answer_times(ports, path, bench.size(15, 3)) for path in (*PAGES, *LISTS, TEXT_SEARCH)}
     worst = max((*PAGES, *LISTS), key=lambda path: times[path][0] / times[path][1])
     what = f"{count:,} runs kept, {name}"

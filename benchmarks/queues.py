@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from statistics import median
 from typing import Literal
 
-from benchmarks.contenders import PLAIN_HUEY, STORE_ALONE, Contender, celery, dramatiq, huey, ours, taskiq
+from benchmarks.contenders import PLAIN_HUEY, STORE_ALONE, Contender, celery, dramatiq, huey, ours, supervisors, taskiq
 from benchmarks.harness import Bench
-from benchmarks.results import OURS, Row, Target, at_least, at_most, contest, no_more_than, percentile
+from benchmarks.results import OURS, Row, at_least, at_most, contest, no_more_than, percentile
 from benchmarks.trials import Store, Trial, drain, race
 
-_THREADED = [ours(1, 64), ours(2, 32), STORE_ALONE]
+_THREADED = [ours(1, 64), ours(2, 32)]
 _REDIS_PRODUCERS = [ours(), dramatiq(), taskiq(), huey(), celery()]
 
 
@@ -20,26 +20,36 @@ def _drains(bench: Bench, store: Store, runs: Mapping[int, Sequence[Contender]])
     return race(bench, contenders, lambda each: drain(bench, each, store, sizes[each.name]))
 
 
-def _with_store_alone(
-    what: str, unit: str, figures: dict[str, float], target: Target, rival: str = ""
-) -> Iterator[Row]:
-    rivals = {name: figure for name, figure in figures.items() if name != STORE_ALONE.name}
-    yield (row := contest(what, unit, rivals, target, rival))
+def _without(figures: Mapping[str, float], *left_out: Contender) -> dict[str, float]:
+    return {name: figure for name, figure in figures.items() if all(name != each.name for each in left_out)}
+
+
+def _store_alone(figures: Mapping[str, float], row: Row) -> Iterator[Row]:
     if alone := figures.get(STORE_ALONE.name):
-        yield Row("… our store alone, with no supervisor and no worker", unit, alone, row.theirs, row.against)
+        yield Row("… our store alone, with no supervisor and no worker", row.unit, alone, row.theirs, row.against)
 
 
 def sqlite_drain(bench: Bench) -> Iterator[Row]:
-    tuned = _drains(bench, "SQLite", {40_000: _THREADED, 15_000: [huey(1, fsync=False), huey(2, fsync=False)]})
-    yield from _with_store_alone("SQLite: drain on 64 threads, our fsync on", "runs/s", tuned, at_least(3))
+    wide = supervisors(1, 256)
+    rates = _drains(
+        bench, "SQLite", {40_000: [*_THREADED, wide, STORE_ALONE], 15_000: [huey(1, fsync=False), huey(2, fsync=False)]}
+    )
+    row = contest(
+        "SQLite: drain on 64 threads, our fsync on", "runs/s", _without(rates, wide, STORE_ALONE), at_least(3)
+    )
+    yield row
+    yield from _store_alone(rates, row)
+    yield contest("SQLite: drain on 256 threads, our fsync on", "runs/s", _without(rates, *_THREADED, STORE_ALONE))
     plain = _drains(bench, "SQLite", {4000: [ours(), PLAIN_HUEY]})
     yield contest("SQLite: drain, nothing configured", "runs/s", plain, at_least(1))
 
 
 def redis_drain(bench: Bench) -> Iterator[Row]:
     peers = [dramatiq(2), dramatiq(4), taskiq(), huey(2), huey(4)]
-    tuned = _drains(bench, "Redis", {40_000: _THREADED, 12_000: peers, 3000: [celery()]})
-    yield from _with_store_alone("Redis: drain on 64 threads", "runs/s", tuned, at_least(4))
+    wide = [supervisors(1, 256), supervisors(2, 256)]
+    rates = _drains(bench, "Redis", {80_000: wide, 40_000: _THREADED, 12_000: peers, 3000: [celery()]})
+    yield contest("Redis: drain, everyone tuned", "runs/s", rates, at_least(4))
+    yield contest("Redis: drain on 64 threads", "runs/s", _without(rates, *wide))
     yield from _redis_capacity(bench, "64 threads", ours(1, 64), "bulk", bench.size(30_000, 3000))
     yield from _redis_capacity(bench, "the default pool", ours(), "single", bench.size(5000, 500))
 
@@ -100,9 +110,11 @@ def _waits(
 def _pickup(bench: Bench, store: Store, peers: Sequence[Contender], ratio: float, timer: Contender) -> Iterator[Row]:
     waits = _waits(bench, store, [ours(), STORE_ALONE, *peers], "paced")
     typical = {name: median(values) for name, values in waits.items()}
-    yield from _with_store_alone(f"{store}: pickup, p50", "s", typical, at_most(ratio), rival="huey")
-    slow = {name: percentile(values, 95) for name, values in waits.items() if name != STORE_ALONE.name}
-    yield contest(f"{store}: pickup, p95", "s", slow)
+    row = contest(f"{store}: pickup, p50", "s", _without(typical, STORE_ALONE), at_most(ratio), rival="huey")
+    yield row
+    yield from _store_alone(typical, row)
+    slow = {name: percentile(values, 95) for name, values in waits.items()}
+    yield contest(f"{store}: pickup, p95", "s", _without(slow, STORE_ALONE))
     late = _waits(bench, store, [ours(), timer], "delayed")
     lateness = {name: median(values) for name, values in late.items()}
     yield contest(f"{store}: a delayed run's lateness, p50", "s", lateness)

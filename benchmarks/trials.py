@@ -97,12 +97,16 @@ def drain(bench: Bench, contender: Contender, store: Store, runs: int, workload:
         return trial.drain()
 
 
-def race(bench: Bench, contenders: Sequence[Contender], rate: Callable[[Contender], float]) -> dict[str, float]:
-    """Everyone runs once. The fastest of each side then take turns four times more, and get their medians."""
+def race(
+    bench: Bench, contenders: Sequence[Contender], rate: Callable[[Contender], float], turns: int = 5
+) -> dict[str, float]:
+    """Everyone runs once. The fastest of each side then go on taking turns, and get their medians."""
     entrants = bench.entrants(contenders)
     rates = {each.name: [rate(each)] for each in entrants}
-    sides = [[each for each in entrants if each.side == side] for side in ("ours", "peers", "store")]
-    finalists = [max(side, key=lambda each: rates[each.name]) for side in sides if side]
-    for each in finalists * bench.size(4, 0):
+    sides: dict[tuple[bool, str], list[Contender]] = {}
+    for each in entrants:
+        sides.setdefault((each.is_ours, each.league), []).append(each)
+    finalists = [max(side, key=lambda each: rates[each.name]) for side in sides.values()]
+    for each in finalists * bench.size(turns - 1, 0):
         rates[each.name].append(rate(each))
     return {name: median(values) for name, values in rates.items()}

@@ -1,12 +1,13 @@
 """Drains of work that is not a bare no-op."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from benchmarks.contenders import Contender, dramatiq, huey, ours, taskiq
 from benchmarks.harness import Bench
 from benchmarks.projects import kept_runs, large_history
 from benchmarks.results import OURS, Row, contest
-from benchmarks.trials import Store, Workload, drain
+from benchmarks.trials import Store, Workload, drain, race
 
 _WORKLOADS = {
     "10 kB arguments": Workload(text=10_000),
@@ -19,14 +20,15 @@ _WORKLOADS = {
 }
 
 
+def _drain(bench: Bench, store: Store, workload: Workload, contender: Contender) -> float:
+    return drain(bench, contender, store, bench.size(10_000 if contender.is_ours else 4000, 500), workload)
+
+
 def _drains(bench: Bench, store: Store, peers: Callable[[int], list[Contender]]) -> Iterator[Row]:
     for what, workload in _WORKLOADS.items():
         # Work that blocks gets 64 threads from everyone. For the rest, the peers are fastest with few.
-        entrants = bench.entrants([ours(2, 32), *peers(32 if workload.body == "sleeps" else 1)])
-        rates = {
-            each.name: drain(bench, each, store, bench.size(10_000 if each.is_ours else 4000, 500), workload)
-            for each in entrants
-        }
+        contenders = [ours(2, 32), *peers(32 if workload.body == "sleeps" else 1)]
+        rates = race(bench, contenders, partial(_drain, bench, store, workload), turns=3)
         yield contest(f"{store}: drain, {what}", "runs/s", rates)
 
 

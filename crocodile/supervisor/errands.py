@@ -33,7 +33,8 @@ class Errand:
         self._timer = Timer(family.loop, self.end)
 
     def call(self, target: str, args: list[Any], on_reply: OnReply) -> None:
-        self._runner = self._runner or _Runner(self)
+        if self._runner is None or self._runner.is_gone:
+            self._runner = _Runner(self._family, self._echo, self._answered)
         call = Call(next(self._ids), target, args, self._needs_setup)
         self.pending[call.id] = on_reply
         self._runner.calls.add(call.id)
@@ -45,7 +46,7 @@ class Errand:
     def end(self) -> None:
         self._timer.cancel()
         runner, self._runner = self._runner, None
-        if runner:
+        if runner and not runner.is_gone:
             (runner.child.kill if runner.calls else runner.child.dismiss)()
 
     def _answered(self, call: int, value: object, error: str | None) -> None:
@@ -56,24 +57,24 @@ class Errand:
 
 
 class _Runner:
-    def __init__(self, errand: Errand) -> None:
+    def __init__(self, family: Family, echo: Echo, on_answer: Callable[[int, object, str | None], None]) -> None:
         self.calls: set[int] = set()
-        self._errand = errand
-        self.child = Child(errand._family, self)
+        self.is_gone = False
+        self._echo, self._on_answer = echo, on_answer
+        self.child = Child(family, self)
 
     def on_output(self, data: bytes) -> None:
-        self._errand._echo.write(data)
+        self._echo.write(data)
 
     def on_reports(self, reports: list[Report]) -> None:
         self.child.drain_output()
         for report in reports:
             if isinstance(report, Reply):
                 self.calls.remove(report.id)
-                self._errand._answered(report.id, report.value, report.error)
+                self._on_answer(report.id, report.value, report.error)
 
     def on_exit(self, code: int) -> None:
-        self._errand._echo.close()
-        if self._errand._runner is self:
-            self._errand._runner = None
+        self._echo.close()
+        self.is_gone = True
         for call in self.calls:
-            self._errand._answered(call, None, f"its worker {describe_exit(code)}")
+            self._on_answer(call, None, f"its worker {describe_exit(code)}")
