@@ -118,6 +118,32 @@ def test_a_cancelling_run_is_not_attempted_again(drive, asked, stored):
     assert [total.kind for total in drive.store.totals(NOW, NOW, "job")] == [stored]
 
 
+def test_long_and_short_results_of_one_batch_are_kept(drive):
+    drive.add_many(150)
+    results = {claim.id: f'"{"x" * 10 * claim.id}"' for claim in drive.claim(150)}
+    ending = [finish(run, result=results[run.id], cpu=0.5) for run in drive.store.get(list(results))]
+    assert drive.exchange(finishes=ending).refused == []
+    stored = drive.store.get(list(results))
+    assert {run.id: run.result for run in stored} == results
+    assert {(run.stage, run.attempt, run.cpu, run.finished_at) for run in stored} == {("succeeded", 1, 0.5, NOW + 1)}
+
+
+def test_a_stale_finish_costs_the_rest_of_its_batch_nothing(drive):
+    drive.add_many(4)
+    good, stale, cancelled = drive.claim(3)
+    drive.end(stale, "failed")
+    drive.store.amend([amendments.cancel(drive.get(cancelled.id), NOW, "test")])
+    answer = drive.exchange(
+        events=[event()],
+        finishes=[finish(good), finish(stale), finish(cancelled, "retrying")],
+        wants=[Want(("default",), 9, 9)],
+    )
+    assert (answer.refused, ids(answer.claims[0]), drive.store.job_events("a", 9)) == ([stale.id], [4], [event()])
+    assert drive.counts() == {"succeeded": 1, "failed": 1, "cancelled": 1, "running": 1}
+    totals = {total.kind: total.count for total in drive.store.totals(NOW, NOW, "job")}
+    assert (totals, drive.job().successes) == ({"succeeded": 1, "failed": 1, "cancelled": 1}, 1)
+
+
 def test_progress_events_and_the_latest_outputs_are_kept(drive):
     claim, outputs = drive.start(), []
     drive.exchange(progress=[Progress(claim.id, 1, 0, 2.5)], events=[event(run_id=claim.id), event()])

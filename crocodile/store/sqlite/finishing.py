@@ -2,7 +2,6 @@
 
 from collections import Counter
 from functools import cache
-from itertools import chain
 from sqlite3 import Connection
 
 from msgspec import structs
@@ -13,18 +12,21 @@ from crocodile.model.tally import tally, totals_of
 from crocodile.store.slicing import slices
 from crocodile.store.sqlite.database import to_json
 from crocodile.store.sqlite.ledger import Ledger
-from crocodile.store.sqlite.reading import Row
 
 _AT_ONCE = 64
-# sqlite3 is slow to bind a None, so 0 and '' stand for it.
-_ENDING = """started_at = coalesce(nullif(column3, 0), started_at), finished_at = nullif(column4, 0),
-             cpu = nullif(column5, 0), memory = nullif(column6, 0), result = nullif(column7, ''), cancelling = 0"""
-_HELD = "id = column1 AND starts = column2 AND owner = ? AND +stage = 'running'"
-_SUCCEED = f"""UPDATE runs SET {_ENDING}, stage = 'succeeded', solo = 0, reason = NULL, error = NULL
-               FROM (VALUES {{}}) WHERE {_HELD}"""
-_SET_BACK = f"""UPDATE runs SET {_ENDING}, stage = column8, attempt = column9, ready_at = column10, solo = column11,
-                    reason = column12, error = column13
-                FROM (VALUES {{}}) WHERE {_HELD} AND (column4 OR NOT cancelling)"""
+_SHORT_RESULT = 1000
+"""A statement is kept with the values that it last had, and there is one for each number of rows."""
+_HELD = "id = {} AND starts = {} AND owner = {} AND +stage = 'running'"
+# The common case, with many rows in one statement, which then opens each index once. sqlite3 is slow to bind a None.
+_SUCCEED = f"""UPDATE runs SET stage = 'succeeded', started_at = coalesce(nullif(column3, 0), started_at),
+                   finished_at = column4, cpu = nullif(column5, 0), memory = nullif(column6, 0),
+                   result = nullif(column7, ''), solo = 0, cancelling = 0, reason = NULL, error = NULL
+               FROM (VALUES {{}}) WHERE {_HELD.format("column1", "column2", "?")}"""
+_END = f"""UPDATE runs SET stage = :stage, started_at = coalesce(:started_at, started_at),
+               finished_at = iif(:is_final, :finished_at, NULL), cpu = nullif(:cpu, 0), memory = nullif(:memory, 0),
+               result = :result, solo = :solo, cancelling = 0, reason = :reason, error = :error, attempt = :attempt,
+               ready_at = :ready_at
+           WHERE {_HELD.format(":run_id", ":starts", ":owner")} AND (:is_final OR NOT cancelling)"""
 
 
 class Stale(Exception):
@@ -34,15 +36,12 @@ class Stale(Exception):
 def finish_all(ledger: Ledger, finishes: list[Finish], owner: str) -> None:
     db = ledger.db
     _restamp(db, finishes)
-    successes = [
-        (f.run_id, f.starts, f.started_at or 0, f.finished_at, f.cpu or 0, f.memory or 0, f.result or "")
-        for f in finishes
-        if f.stage == "succeeded"
-    ]
-    changed = _update(db, _SUCCEED, successes, owner)
-    if len(successes) < len(finishes):
-        changed += _set_back(db, [finish for finish in finishes if finish.stage != "succeeded"], owner)
-    if changed < len(finishes):
+    plain, others = list[Finish](), list[Finish]()
+    for finish in finishes:
+        is_plain = finish.stage == "succeeded" and len(finish.result or "") < _SHORT_RESULT
+        (plain if is_plain else others).append(finish)
+    changed = sum(_succeed(db, some, owner) for some in slices(plain, _AT_ONCE))
+    if changed + (_end(db, others, owner) if others else 0) < len(finishes):
         raise Stale
     for (job, stage), count in Counter([(finish.job, finish.stage) for finish in finishes]).items():
         ledger.move(job, "running", stage, count)
@@ -50,32 +49,26 @@ def finish_all(ledger: Ledger, finishes: list[Finish], owner: str) -> None:
     ledger.totals += totals_of(finishes)
 
 
-def _set_back(db: Connection, finishes: list[Finish], owner: str) -> int:
+def _succeed(db: Connection, finishes: list[Finish], owner: str) -> int:
+    values: list[object] = []
+    for each in finishes:
+        values += each.run_id, each.starts, each.started_at or 0, each.finished_at
+        values += each.cpu or 0, each.memory or 0, each.result or ""
+    return db.execute(_succeed_statement(len(finishes)), [*values, owner]).rowcount
+
+
+@cache
+def _succeed_statement(rows: int) -> str:
+    return _SUCCEED.format(", ".join(["(?, ?, ?, ?, ?, ?, ?)"] * rows))
+
+
+def _end(db: Connection, finishes: list[Finish], owner: str) -> int:
     db.executemany(
         "REPLACE INTO attempts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
         [structs.astuple(finish.record) for finish in finishes if finish.record],
     )
-    rows = [
-        (
-            *(f.run_id, f.starts, f.started_at or 0, f.finished_at if f.stage in FINAL else 0),
-            *(f.cpu or 0, f.memory or 0, f.result or "", f.stage, f.attempt, f.ready_at, f.solo, f.reason, f.error),
-        )
-        for f in finishes
-    ]
-    return _update(db, _SET_BACK, rows, owner)
-
-
-def _update(db: Connection, statement: str, rows: list[Row], owner: str) -> int:
-    """Many rows in one statement, which then opens each index once. Returns how many runs it changed."""
-    changed = 0
-    for some in slices(rows, _AT_ONCE):
-        changed += db.execute(_with_values(statement, len(some), len(some[0])), [*chain(*some), owner]).rowcount
-    return changed
-
-
-@cache
-def _with_values(statement: str, rows: int, columns: int) -> str:
-    return statement.format(", ".join([f"({', '.join('?' * columns)})"] * rows))
+    rows = [structs.asdict(finish) | {"owner": owner, "is_final": finish.stage in FINAL} for finish in finishes]
+    return db.executemany(_END, rows).rowcount
 
 
 def _restamp(db: Connection, finishes: list[Finish]) -> None:
