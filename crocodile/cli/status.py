@@ -7,7 +7,7 @@ import click
 
 from crocodile.cli.printing import clock, one_line, paint, print_json, print_table, relative
 from crocodile.cli.session import Parsed, Session, json_option, pass_session
-from crocodile.client.jobs import JobStatus, coming_slots, job_statuses
+from crocodile.client.jobs import JobStatus, coming_slots, job_statuses, status_of
 from crocodile.errors import JobLoadError
 from crocodile.model.times import next_occurrence, parse_time, to_datetime, to_iso, zone_named
 
@@ -19,7 +19,7 @@ def job_status(session: Session, as_json: bool) -> None:
     """Whether the job is running, its schedule, and its last and next run. Exits 0 if it is running, else 3."""
     client = session.client
     record = client.catalog.job(session.name, "all")
-    status = job_statuses(client.catalog, {record.definition.name: record})[0]
+    status = status_of(client.catalog, record)
     # Of a supervisor that is frozen, or whose job broke, only the pidfile tells.
     holder = session.pids.holder(status.name) if client.project else None
     pid = holder.pid if holder else status.pid

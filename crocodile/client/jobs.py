@@ -76,6 +76,10 @@ def job_statuses(catalog: Catalog, jobs: Mapping[str, JobRecord], *, foresee: bo
     ]
 
 
+def status_of(catalog: Catalog, job: JobRecord) -> JobStatus:
+    return job_statuses(catalog, {job.definition.name: job})[0]
+
+
 def _state(job: JobRecord) -> str:
     if job.definition.error:
         return "broken"

@@ -10,7 +10,7 @@ from starlette.responses import Response
 
 from crocodile.client import Client
 from crocodile.client.enqueuing import read_option
-from crocodile.client.jobs import JobStatus, job_statuses
+from crocodile.client.jobs import JobStatus, job_statuses, status_of
 from crocodile.client.reports import Report, build_report, read_span
 from crocodile.errors import RunStateError, SettingError, UnknownJob
 from crocodile.model.definition import Edit
@@ -147,8 +147,7 @@ def list_jobs(call: Call) -> Response:
 
 def read_job(call: Call) -> JobStatus:
     catalog = call.client.catalog
-    job = catalog.job(call.path["name"])
-    return job_statuses(catalog, {job.definition.name: job})[0]
+    return status_of(catalog, catalog.job(call.path["name"]))
 
 
 def get_job(call: Call) -> Response:
