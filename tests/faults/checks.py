@@ -129,7 +129,11 @@ def rate_holds(record):
 
 
 def no_process_outlives_its_supervisor(record):
+    """Processes that are frozen with their supervisor can notice its death only when they thaw."""
     died_at = {each.supervisor: each.at for each in record.exits}
+    for fault in record.faults:
+        if fault.kind == "freeze_supervisor" and fault.began <= died_at.get(fault.supervisor, 0) < fault.ended:
+            died_at[fault.supervisor] = fault.ended
     for each in record.executions:
         if (late := each.last_seen - died_at.get(each.supervisor, each.last_seen)) > TIME_TO_NOTICE:
             yield f"{each} was running {late:.1f} s after its supervisor had gone"

@@ -90,6 +90,13 @@ def test_a_doctored_record_fails(record, check, doctor):
     assert list(checks.violations(record)) == [check]
 
 
+@pytest.mark.parametrize(("began", "violated"), [(310.5, []), (316, ["no_process_outlives_its_supervisor"])])
+def test_workers_that_are_frozen_at_their_supervisors_death_must_go_once_they_thaw(record, began, violated):
+    record.faults.append(Fault("freeze_supervisor", 299, 310, 1))
+    add(record, execution("slow", 9, began))
+    assert list(checks.violations(record)) == violated
+
+
 def test_every_check_is_shown_to_fail():
     assert {check for check, _ in DOCTORINGS} == {check.__name__ for check in checks.CHECKS}
 
