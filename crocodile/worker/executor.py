@@ -27,11 +27,7 @@ from crocodile.worker.outbox import Outbox
 from crocodile.worker.running import ActiveRun
 from crocodile.worker.streams import ForkWatch, standard_streams
 from crocodile.worker.threads import Threads
-
-SPIN = 0.0003
-"""The end of a wait is spent spinning, as a sleep overshoots by about this much."""
-LONGEST_WAIT = 2.0
-"""A run is never claimed further ahead than this, so a longer wait means that the clock went back."""
+from crocodile.worker.waiting import wait_until
 
 _decode = json.Decoder().decode
 
@@ -41,9 +37,7 @@ class Executor:
 
     def __init__(self, environment: Environment, outbox: Outbox, threads: Threads | None, daemon: bool) -> None:
         self.definitions: dict[str, Definition] = {}
-        self.skew, self.steady_skew = 0.0, float("inf")
-        self.sent_at = 0.0
-        """The store's time when the latest claims were sent."""
+        self.skew = 0.0
         self.active: dict[int, ActiveRun] = {}
         self._environment, self._outbox, self._threads, self._daemon = environment, outbox, threads, daemon
         self._shared = threads is not None
@@ -53,7 +47,7 @@ class Executor:
         self._pid, self._forks = os.getpid(), ForkWatch()
         self._streams, self._routed_streams = (sys.stdout, sys.stderr), standard_streams(routed=True)
 
-    def execute(self, claim: Claim) -> None:
+    def execute(self, claim: Claim, earliest_start: float) -> None:
         definition, environment = self.definitions[claim.job], self._environment
         run = self.active[claim.id] = ActiveRun(claim, definition, self._outbox, self._shared)
         if self._stop_requests and (claim.id, claim.starts) in self._stop_requests:
@@ -67,8 +61,8 @@ class Executor:
         try:
             if environment.between_runs:
                 environment.between_runs()
-            if claim.ready_at > self.sent_at and self._time_until(claim.ready_at) > 0:
-                self._wait_until(claim.ready_at)
+            if earliest_start:
+                wait_until(earliest_start, claim.ready_at - self.skew)
                 meter, started_at = self._meter.start(), time.time() + self.skew
             if not run.stopping:
                 value = self._call(run, environment.classes[file], args)
@@ -139,15 +133,6 @@ class Executor:
             elif not run.definition.command and sweep.started_by(self._pid, marks):
                 return  # Any of these may be its own. Unreported, it has the supervisor end the whole worker.
         self._outbox.waiting.append(outcome)
-
-    def _time_until(self, instant: float) -> float:
-        return instant - min(time.time() + self.skew, time.monotonic() + self.steady_skew)
-
-    def _wait_until(self, instant: float) -> None:
-        if SPIN < (wait := self._time_until(instant)) < LONGEST_WAIT:
-            time.sleep(wait - SPIN)
-        while 0 < self._time_until(instant) < LONGEST_WAIT:
-            pass
 
     def _call(self, run: ActiveRun, job_class: type, args: dict[str, Any]) -> Any:
         definition = run.definition

@@ -27,7 +27,7 @@ class Work(_Message):
     skew: float
     """The store's clock minus this machine's."""
     steady_skew: float
-    """The store's clock minus the monotonic one, by which no run starts early when this machine's is set forward."""
+    """The store's clock minus the monotonic one."""
     daemon: bool
 
 

@@ -22,11 +22,12 @@ from crocodile.project.folder import Project
 from crocodile.project.tracebacks import format_error
 from crocodile.worker import sweep
 from crocodile.worker.environment import Environment, import_target
-from crocodile.worker.executor import LONGEST_WAIT, SPIN, Executor
+from crocodile.worker.executor import Executor
 from crocodile.worker.messages import ORDERS, READ_SIZE, Call, Describe, Described, Reply, SetUp, Stop, Unframer, Work
 from crocodile.worker.outbox import Outbox
 from crocodile.worker.streams import standard_streams
 from crocodile.worker.threads import Threads
+from crocodile.worker.waiting import SPIN, earliest_start
 
 
 class Terminated(BaseException):
@@ -94,10 +95,11 @@ class _Worker:
         assert self._executor
         self._outbox.flush()
         while not self._dismissed.is_set():
-            wait = self._claimed[0][0] - SPIN - time.time() - self._executor.skew if self._claimed else None
-            if wait is not None and not 0 < wait < LONGEST_WAIT:
-                execute, claims = self._executor.execute, heapq.heappop(self._claimed)[2]
-                threads.follow_with([*(partial(execute, claim) for claim in claims), partial(self._listen, threads)])
+            wait = self._claimed[0][0] - SPIN - time.monotonic() if self._claimed else None
+            if wait is not None and wait <= 0:
+                start, _, claims = heapq.heappop(self._claimed)
+                runs = [partial(self._executor.execute, claim, start) for claim in claims]
+                threads.follow_with([*runs, partial(self._listen, threads)])
                 return
             if wait is None or select.select([self._work], [], [], wait)[0]:
                 self._obey()
@@ -112,18 +114,17 @@ class _Worker:
 
     def _take(self, work: Work) -> None:
         executor = self._executor or self._begin(work)
-        executor.sent_at, executor.skew, executor.steady_skew = work.sent_at, work.skew, work.steady_skew
+        executor.skew = work.skew
         for definition in work.definitions:
             executor.definitions[definition.name] = definition
         if self._threads is None:
             for claim in work.claims:
-                executor.execute(claim)
+                executor.execute(claim, earliest_start(claim.ready_at, work))
                 self._outbox.flush()
             return
-        now = time.time() + work.skew
         by_time: dict[float, list[Claim]] = {}
         for claim in work.claims:
-            by_time.setdefault(claim.ready_at if claim.ready_at > now else 0.0, []).append(claim)
+            by_time.setdefault(earliest_start(claim.ready_at, work), []).append(claim)
         for instant, claims in by_time.items():
             heapq.heappush(self._claimed, (instant, id(claims), claims))
 
