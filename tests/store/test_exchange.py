@@ -258,6 +258,17 @@ def test_a_release_unblocks_one_run_or_adds_one(drive):
     assert (drive.counts("b"), drive.job("b").seen) == ({"ready": 3}, {"a": 3})
 
 
+def test_a_batch_from_before_a_jump_of_the_clock_does_not_reset_a_rate(drive):
+    drive.define("a", rate_limit=(2, 1.0))
+    drive.add_many(9)
+    old = drive.batch("two", wants=[Want(("default",), 1, 1)])
+    drive.join("two")
+    drive.now += 3600
+    assert len(drive.claim()) == 2
+    drive.store.exchange(old)
+    assert drive.claim() == []
+
+
 def test_a_first_claim_notes_what_the_job_has_seen(drive):
     drive.define("c")
     drive.define("b", after=("c", "a"))

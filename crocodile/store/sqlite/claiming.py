@@ -71,10 +71,10 @@ class Claimer:
         if starts is None:
             return int(free)
         self._rated.add(job)
-        # Starts far in the future were logged before the clock went back.
         self._db.execute("DELETE FROM rate_log WHERE job = ? AND at <= ?", (job, self._now - period))
-        self._db.execute("DELETE FROM rate_log WHERE job = ? AND at > ?", (job, self._now + period + 60))
-        used, oldest = self._db.execute("SELECT count(*), min(at) FROM rate_log WHERE job = ?", (job,)).fetchone()
+        # Starts far in the future are not counted, as the clock went back; nor removed, as this batch may be old.
+        recent = "SELECT count(*), min(at) FROM rate_log WHERE job = ? AND at <= ?"
+        used, oldest = self._db.execute(recent, (job, self._now + period + 60)).fetchone()
         opens_at = (self._now if oldest is None else oldest) + period
         self.rate_opens_at = min(opens_at, self.rate_opens_at or opens_at)
         return int(min(free, starts - used))

@@ -11,11 +11,11 @@ local function room_of(job, now)
   if job.rate_starts == 0 then return free_places(job) end
   local log, period = base .. 'rate:' .. job.name, job.rate_period
   call('ZREMRANGEBYLEX', log, '-', '(' .. place(now - period, 2 ^ 48 - 1))
-  -- Starts far in the future were logged before the clock went back.
-  call('ZREMRANGEBYLEX', log, '(' .. place(now + period + 60, 2 ^ 48 - 1), '+')
-  local oldest = call('ZRANGE', log, '0', '0')[1]
+  -- Starts far in the future are not counted, as the clock went back; nor removed, as this batch may be old.
+  local used = call('ZLEXCOUNT', log, '-', '(' .. place(now + period + 60, 2 ^ 48 - 1))
+  local oldest = used > 0 and call('ZRANGE', log, '0', '0')[1]
   rate_opens_at = math.min((oldest and from_bytes('>d', oldest) or now) + period, rate_opens_at or math.huge)
-  return math.min(free_places(job), job.rate_starts - call('ZCARD', log))
+  return math.min(free_places(job), job.rate_starts - used)
 end
 
 local function successes_of(upstream)
