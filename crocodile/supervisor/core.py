@@ -29,7 +29,7 @@ from crocodile.supervisor.pool import Shop
 from crocodile.supervisor.roster import Roster
 from crocodile.supervisor.shutdown import Shutdown
 from crocodile.supervisor.tasks import Tasks
-from crocodile.supervisor.timetable import Timetable
+from crocodile.supervisor.timetable import LEAD, Timetable
 
 _STORE_PATIENCE = 2.0
 _GAP = 5.0
@@ -64,9 +64,8 @@ class Supervisor:
         self.roster = Roster(project, store, plan, self._id)
         self.files.wanted = self.roster.wants_file
         self.tasks = Tasks(self.loop, log, store.now)
-        self.crew = Crew(
-            config, plan, Shop(self.family, self.tasks, log, store.now, config.import_timeout, plan.daemon), store
-        )
+        self.shop = Shop(self.family, self.tasks, log, store.now, config.import_timeout, plan.daemon)
+        self.crew = Crew(config, plan, self.shop, store)
         self.membership = Membership(project, store, plan, self._id)
         self.timetable = Timetable(
             math.inf if plan.mode == "tick" else launched_at, _TICK_TOLERANCE * (plan.mode == "tick")
@@ -254,6 +253,7 @@ class Supervisor:
             self._was_away()
         elif jump < -1:
             self.timetable.clock_went_back(self.store.now(), jump)
+            time.sleep(LEAD)  # Runs that were made ready ahead can no longer be told from those that are due.
 
     def _on_hangup(self) -> None:
         """A reload, unless it comes because the terminal was closed."""

@@ -56,6 +56,7 @@ class Exchange:
 
     def perform(self) -> None:
         supervisor, goal, now = self._supervisor, self._supervisor.goal, self._store.now()
+        supervisor.shop.claimed_at = now, time.monotonic()
         if (slot_at := supervisor.timetable.wake_at()) is not None and slot_at <= now:
             supervisor.loop.dispatch_signals()  # If this process was frozen since its last wait, the slot is missed.
         batch, pools = Batch(supervisor.membership.owner.id, next(self._serials), now, now + LEAD), list[Pool]()

@@ -29,6 +29,8 @@ class Shop(Struct):
     clock: Callable[[], float]
     import_timeout: float
     daemon: bool
+    claimed_at: tuple[float, float] = (0.0, 0.0)
+    """When the latest batch was made, by the store's clock and by the monotonic one."""
 
 
 class Pool:

@@ -47,8 +47,8 @@ class Worker:
                 known[job.name] = job
                 unknown.append(job)
         now = shop.clock()
-        skews = round(now - time.time(), 4), now - time.monotonic()
-        self.child.send(Work(unknown, [task.claim for task in tasks], self.threads, now, *skews, shop.daemon))
+        claims, skew = [task.claim for task in tasks], round(now - time.time(), 4)
+        self.child.send(Work(unknown, claims, self.threads, *shop.claimed_at, skew, shop.daemon))
         self.given += len(tasks)
         for task in tasks:
             claim, job = task.claim, task.definition

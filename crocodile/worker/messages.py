@@ -22,12 +22,12 @@ class Work(_Message):
     """Those that this worker has not been sent yet."""
     claims: list[Claim]
     threads: int
-    sent_at: float
+    claimed_at: float
     """By the store's clock."""
+    claimed_at_steady: float
+    """The same instant by the monotonic clock."""
     skew: float
     """The store's clock minus this machine's."""
-    steady_skew: float
-    """The store's clock minus the monotonic one."""
     daemon: bool
 
 

@@ -12,7 +12,8 @@ _LONGEST_WAIT = 2.0
 
 def earliest_start(ready_at: float, work: Work) -> float:
     """On the monotonic clock; 0 for a run that is due."""
-    return ready_at - work.steady_skew if 0 < ready_at - work.sent_at < _LONGEST_WAIT else 0.0
+    lead = ready_at - work.claimed_at
+    return work.claimed_at_steady + lead if 0 < lead < _LONGEST_WAIT else 0.0
 
 
 def time_left(by_steady_clock: float, by_wall_clock: float) -> float:

@@ -6,7 +6,9 @@ from crocodile.worker.waiting import earliest_start, time_left
 
 @pytest.mark.parametrize(("ready_at", "start"), [(1000.5, 50.5), (1000, 0), (400, 0), (4600, 0)])
 def test_only_a_run_that_was_claimed_ahead_is_held_back(ready_at, start):
-    assert earliest_start(ready_at, Work([], [], 1, sent_at=1000, skew=0, steady_skew=950, daemon=False)) == start
+    assert (
+        earliest_start(ready_at, Work([], [], 1, claimed_at=1000, claimed_at_steady=50, skew=0, daemon=False)) == start
+    )
 
 
 @pytest.mark.parametrize(("clock_set_by", "left"), [(0, 0.5), (3600, 0.5), (0.25, 0.5), (-1, 1.5), (-3600, 0.5)])
