@@ -70,11 +70,11 @@ def _enqueues(
     bench: Bench, store: Store, contenders: Sequence[Contender], mode: Literal["single", "bulk"]
 ) -> dict[str, float]:
     def rate(each: Contender) -> float:
-        runs = 50_000 if each.is_ours and mode == "bulk" else 4000
+        runs = 50_000 if each.is_ours and mode == "bulk" else 8000
         with Trial(bench, each, store, runs // bench.size(1, 10)) as trial:
             return trial.enqueue(mode)
 
-    return race(bench, contenders, rate)
+    return race(bench, contenders, rate, turns=9)
 
 
 def sqlite_enqueue(bench: Bench) -> Iterator[Row]:
