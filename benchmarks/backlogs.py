@@ -28,12 +28,9 @@ def _project(bench: Bench, store: Store) -> Iterator[Project]:
         yield project
 
 
-def _look_up(project: Project) -> float:
-    def find(key: str) -> None:
-        if project.client.find("work", key) is None:
-            raise BenchmarkError(f"The run with the key {key!r} was not found.")
-
-    return median(seconds(partial(find, f"key{n}")) for n in range(_KEYS))
+def _look_up(project: Project, key: str) -> None:
+    if project.client.find("work", key) is None:
+        raise BenchmarkError(f"The run with the key {key!r} was not found.")
 
 
 def _add_keyed(project: Project) -> None:
@@ -59,7 +56,7 @@ def _compare(bench: Bench, store: Store) -> Iterator[Row]:
         large.fill("work", many)
         _add_keyed(small)
         _add_keyed(large)
-        rounds = [(_look_up(large), _look_up(small)) for _ in range(3)]
+        rounds = [[seconds(partial(_look_up, each, f"key{n}")) for each in (large, small)] for n in range(_KEYS)]
         slow, quick = map(median, zip(*rounds, strict=True))
         yield Row(
             f"{store}: key look-up, {many:,} pending", "s", slow, quick, f"{_KEYS} pending", at_most(1 / _NOT_SLOWER)
@@ -67,7 +64,8 @@ def _compare(bench: Bench, store: Store) -> Iterator[Row]:
 
         limited.fill("limited", held)
         rates = [
-            (_claim_rate(small, runs), _claim_rate(large, runs, many), _claim_rate(limited, runs)) for _ in range(3)
+            (_claim_rate(small, runs), _claim_rate(large, runs, many), _claim_rate(limited, runs))
+            for _ in range(bench.size(7, 3))
         ]
         usual, with_many, behind = map(median, zip(*rates, strict=True))
         baseline = usual, f"{runs:,} pending", at_least(_NOT_SLOWER)
