@@ -23,6 +23,8 @@ SPAWN, TERMINATE, KILL = b"s", b"t", b"k"
 NEWS = struct.Struct("cIq")
 """What happened, the worker's number, and its pid or its exit code."""
 BORN, DIED = b"b", b"d"
+_DISMISSED = 213
+"""The exit status of a worker that ended in good order. Not 0, with which job code may end one too."""
 _USUAL_GC_THRESHOLD = 2000
 _HANDLED = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGIO, signal.SIGCONT, signal.SIGCHLD)
 
@@ -144,7 +146,7 @@ class _Nursery:
             os.environ[sweep.FAMILY_MARK] = self._mark
             os.environ[sweep.WORKER_MARK] = f"{self._mark}/{number}"
             self._serve(self._project, socket.socket(fileno=work), socket.socket(fileno=control))
-            os._exit(0)
+            os._exit(_DISMISSED)
         except BaseException:
             sys.excepthook(*sys.exc_info())
         finally:
@@ -159,6 +161,6 @@ class _Nursery:
             del self._pids[number]
             os.close(self._lifelines.pop(number))
             sweep.signal_group(pid, signal.SIGKILL)
-            if status:
+            if (code := os.waitstatus_to_exitcode(status)) != _DISMISSED:
                 sweep.kill_all(None, {sweep.WORKER_MARK: f"{self._mark}/{number}"})
-            self._news += NEWS.pack(DIED, number, os.waitstatus_to_exitcode(status))
+            self._news += NEWS.pack(DIED, number, code)

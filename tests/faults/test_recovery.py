@@ -97,6 +97,14 @@ def test_a_worker_that_holds_the_interpreter_goes_with_its_supervisor_and_nurser
     until(lambda: not is_alive(worker.pid), 10)
 
 
+def test_a_worker_that_exits_with_status_0_in_a_run_leaves_nothing_running(project):
+    body = "mark('left', subprocess.Popen(['sleep', '600'], start_new_session=True).pid)\n    os._exit(0)"
+    project.job("quitter", f"retries = 0\ndef run(self):\n    {body}")
+    project.up()
+    assert project.client.wait(project.client.enqueue("quitter"), 30).reason == "the worker exited with status 0"
+    assert not is_alive(project.marks("left", 1)[0])
+
+
 def test_the_next_supervisor_ends_what_a_killed_family_left_running(project):
     project.job("sleeper", "command = 'setsid sleep 600 & echo $! >> began.marks; wait'")
     supervisor = psutil.Process(project.up().pid)
